@@ -1,0 +1,1 @@
+"""One trip's arrays to numbers. No I/O and no learning."""

@@ -1,0 +1,1 @@
+"""Numbers to scores. No I/O, and no knowledge of files or flags."""
