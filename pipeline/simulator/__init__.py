@@ -1,0 +1,69 @@
+"""A simulated fleet with known truth, for demos, tests and timing. See docs/simulator.md."""
+
+import tempfile
+from pathlib import Path
+
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from pipeline.errors import InputError
+from pipeline.simulator.fleet import Fleet
+from pipeline.simulator.layouts import LAYOUTS, finish, write_driver
+
+MAX_FOREIGN_SHARE = 0.5  # beyond this a folder is no longer its driver's
+
+
+def simulate(
+    output: str | Path,
+    *,
+    drivers: int,
+    trips: int = 200,
+    foreign_share: float = 0.1,
+    household: bool = False,
+    layout: str = "folders",
+    seed: int = 0,
+    jobs: int = -1,
+    progress: bool = True,
+) -> Path:
+    """Write a fleet and its `truth.csv` (`driver_trip,own`) to a new or empty folder, whole or not at all.
+
+    Layout "folders" gives `drivers/<driver>/<trip>.csv` (`x,y`), disguised as the competition's trips were;
+    "table" gives the same fleet undisguised, as `trips.csv` (`driver,trip,time,lat,lon`). A `foreign_share` of
+    each driver's trips are strangers' or, with `household`, one second driver's in the same car on the same
+    routes. The same seed gives the same bytes for any `jobs`. Returns `output`.
+    """
+    output = Path(output)
+    for sensible, setting, remedy in [
+        (drivers >= 1, f"drivers={drivers}", "1 or more"),
+        (trips >= 1, f"trips={trips}", "1 or more"),
+        (0 <= foreign_share <= MAX_FOREIGN_SHARE, f"foreign share {foreign_share}", f"0 to {MAX_FOREIGN_SHARE}"),
+        (layout in LAYOUTS, f"layout {layout!r}", " or ".join(LAYOUTS)),
+        (seed >= 0, f"seed={seed}", "0 or more"),
+        (jobs != 0, "jobs=0", "1 or more, or -1 for every core"),
+    ]:
+        if not sensible:
+            raise InputError(f"{output}: cannot simulate with {setting}. Give {remedy}.")
+    fleet = Fleet(trips, foreign_share, household, seed)
+    try:
+        target = _vacant(output)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.", suffix=".partial") as scratch:
+            folder = Path(scratch) / "fleet"  # unlike the scratch folder, this gets the usual permissions
+            folder.mkdir()
+            tasks = (delayed(write_driver)(folder, layout, fleet, driver) for driver in range(1, drivers + 1))
+            results = Parallel(jobs, return_as="generator")(tasks)
+            finish(folder, layout, list(tqdm(results, "Simulating", drivers, unit="driver", disable=not progress)))
+            folder.replace(target)
+    except OSError as error:
+        raise InputError(f"{output}: cannot write the fleet ({error}). Name a writable folder with room.") from error
+    return output
+
+
+def _vacant(output: Path) -> Path:
+    """The real path of `output`, once a finished fleet can be renamed to it."""
+    target = output.resolve()
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{output}: exists and is not an empty folder. Name a new folder, or remove this one.")
+    if target == Path.cwd():
+        raise InputError(f"{output}: the current folder cannot be replaced by a fleet. Name a new folder inside it.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target

@@ -1,0 +1,57 @@
+"""What a GPS logger makes of a drive, and how the competition disguised it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.simulator.driving import wander
+
+
+class Logger(NamedTuple):
+    """One car's GPS receiver."""
+
+    jitter_m: float  # new error in each fix, on each axis
+    drift_m: float  # error that changes slowly
+    restlessness: float  # fresh fixes for each repeated one, while the car stands
+
+
+TYPICAL = np.array(Logger(0.2, 1.5, 1.0))
+# Deviations of the logarithms: reception changes from trip to trip as much as receivers differ.
+BETWEEN_LOGGERS = np.array(Logger(0.15, 0.2, 0.3))
+BETWEEN_TRIPS = np.array(Logger(0.22, 0.3, 0.5))
+
+DRIFT_MEMORY_S = 90.0
+STANDING_CALM = 0.3  # receivers filter harder at rest
+DROPOUT_CHANCE = 0.07  # for each trip; with spikes, this gives a hyperjump to one trip in twenty, as in real ones
+DROPOUT_S = (3, 40)
+SPIKE_CHANCE = 0.02
+SPIKE_M = 50.0
+TRIM_START_S, TRIM_END_S = 50, 15  # at most; real trips mostly begin on the move and end at rest
+
+
+def draw_logger(rng: np.random.Generator) -> Logger:
+    return Logger(*TYPICAL * rng.lognormal(0, BETWEEN_LOGGERS))
+
+
+def record(true_m: np.ndarray, usual: Logger, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The seconds at which a fix was logged, and those fixes."""
+    logger = Logger(*np.array(usual) * rng.lognormal(0, BETWEEN_TRIPS))
+    seconds = np.arange(len(true_m))
+    standing = np.diff(true_m, prepend=true_m[0]) == 0
+    jitter, drift = rng.normal(size=(2, 2 * len(seconds))).view(complex) * np.where(standing, STANDING_CALM, 1)
+    fixes_m = true_m + logger.jitter_m * jitter + logger.drift_m * wander(drift, DRIFT_MEMORY_S)
+    repeated = standing & (rng.random(len(seconds)) < 1 / (1 + logger.restlessness))
+    fixes_m = fixes_m[np.maximum.accumulate(np.where(repeated, 0, seconds))]
+    if rng.random() < SPIKE_CHANCE:
+        fixes_m[rng.integers(len(seconds))] += SPIKE_M * complex(*rng.normal(size=2))
+    if rng.random() < DROPOUT_CHANCE:
+        lost = rng.integers(1, len(seconds))
+        seconds = seconds[(seconds < lost) | (seconds >= lost + rng.integers(*DROPOUT_S))]
+    return seconds, fixes_m[seconds]
+
+
+def disguise(fixes_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Trim both ends, start at the origin, mirror half the time, rotate, and round to 0.1 m."""
+    kept_m = fixes_m[rng.integers(TRIM_START_S) : len(fixes_m) - rng.integers(TRIM_END_S)]
+    kept_m = kept_m.conj() if rng.random() < 0.5 else kept_m
+    return ((kept_m - kept_m[0]) * np.exp(2j * np.pi * rng.random())).round(1) + 0j  # adding zero turns -0 into 0
