@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy.signal import lfilter
 
 from pipeline.simulator.roads import STEP_M, Route
 
@@ -19,12 +18,13 @@ class Habits(NamedTuple):
     eagerness_per_s: float  # share of the gap to the wanted speed closed in a second
     unsteadiness: float  # relative wander of the cruising speed
     idling_s: float  # mean wait between parking and switching off
+    traffic: float  # how busy the roads are when they drive; 1 is ordinary
 
 
-TYPICAL = np.array(Habits(1.0, 1.9, 1.3, 2.3, 0.35, 0.12, 45.0))
+TYPICAL = np.array(Habits(1.0, 1.45, 1.1, 2.5, 0.28, 0.11, 40.0, 1.0))
 # Deviations of each habit's logarithm. Their ratio sets how hard it is to tell drivers apart by style.
-BETWEEN_DRIVERS = np.array(Habits(0.08, 0.18, 0.18, 0.16, 0.2, 0.25, 0.5))
-BETWEEN_TRIPS = np.array(Habits(0.06, 0.12, 0.12, 0.10, 0.15, 0.25, 0.3))
+BETWEEN_DRIVERS = np.array(Habits(0.11, 0.3, 0.3, 0.26, 0.3, 0.35, 0.5, 0.35))
+BETWEEN_TRIPS = np.array(Habits(0.04, 0.07, 0.07, 0.07, 0.12, 0.2, 0.3, 0.45))
 
 TOP_SPEED_MPS = 48.0  # where the engine has no acceleration left
 CRAWL_MPS = 1.5  # the slowest that anyone takes a bend or a car park
@@ -33,7 +33,7 @@ STOP_LINE_M = 20.0  # before the middle of a junction
 MEAN_WAIT_S = 20.0
 QUEUES_PER_M = 0.0002  # stops between junctions, in ordinary traffic
 WANDER_MEMORY_S = 15.0
-SHORTEST_S = 220  # leaves, after trimming, about the shortest trip of the competition
+SHORTEST_S = 240  # leaves, after trimming, about the shortest trip of the competition
 LONGEST_S = 1800  # the competition has no longer trip
 
 
@@ -41,20 +41,23 @@ def draw_habits(rng: np.random.Generator) -> Habits:
     return Habits(*TYPICAL * rng.lognormal(0, BETWEEN_DRIVERS))
 
 
+@njit(cache=True)
 def wander(white: np.ndarray, memory_s: float) -> np.ndarray:
     """Turn white noise at 1 Hz into noise of the same size that changes over about `memory_s`."""
     keep = np.exp(-1 / memory_s)
-    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], white)
+    fresh, slow = np.sqrt(1 - keep**2), white.copy()
+    for second in range(1, len(slow)):
+        slow[second] = keep * slow[second - 1] + fresh * white[second]
+    return slow
 
 
 def drive(route: Route, usual: Habits, rng: np.random.Generator) -> np.ndarray:
     """The car's true position each second, from pulling away to switching off."""
     habits = Habits(*np.array(usual) * rng.lognormal(0, BETWEEN_TRIPS))
-    traffic = rng.lognormal(0, 0.6)  # 1 is ordinary
     along_m = STEP_M * np.arange(len(route.path_m))
     length_m = along_m[-1]
 
-    cruise_mps = route.limit_mps * habits.speeding * traffic**-0.1
+    cruise_mps = route.limit_mps * habits.speeding * habits.traffic**-0.1
     bend_mps = np.sqrt(habits.cornering_mps2 / (route.curvature_per_m + 1e-6))
     leaving_m, arriving_m = rng.exponential(CAR_PARK_M, 2)
     cruise_mps[(along_m < leaving_m) | (along_m > length_m - arriving_m)] = CRAWL_MPS * rng.uniform(1, 3)
@@ -63,8 +66,8 @@ def drive(route: Route, usual: Habits, rng: np.random.Generator) -> np.ndarray:
     allowed = np.minimum(1.25 * cruise_mps, np.maximum(bend_mps, CRAWL_MPS)) ** 2
     ceiling_mps = np.sqrt(np.minimum.accumulate((allowed + room)[::-1])[::-1] - room)
 
-    red = rng.random(len(route.stop_chance)) < route.stop_chance * np.sqrt(traffic)
-    queues_m = rng.uniform(0, length_m, rng.poisson(QUEUES_PER_M * length_m * traffic**2))
+    red = rng.random(len(route.stop_chance)) < route.stop_chance * np.sqrt(habits.traffic)
+    queues_m = rng.uniform(0, length_m, rng.poisson(QUEUES_PER_M * length_m * habits.traffic**2))
     stops_m = np.sort(np.concatenate([route.junction_at_m[red] - STOP_LINE_M, queues_m, [length_m]]))
     waits_s = rng.exponential(MEAN_WAIT_S, len(stops_m))
     waits_s[-1] = rng.exponential(habits.idling_s)

@@ -12,19 +12,19 @@ from pipeline.simulator.roads import BLOCK_M, SIDE, Junction, build_town, find_r
 Journey = tuple[Junction, ...]  # waypoints
 
 USUAL_JOURNEYS = 16
-POPULARITY = 1 / np.arange(2, USUAL_JOURNEYS + 2)  # a few journeys make up most of the repeats
 PARKED_SHARE = 0.03
 ONE_OFF_SHARE = 0.24  # far from home; this leaves three trips in four sharing a road with another
 ERRAND_SHARE = 0.12  # from a usual place to a new one, so overlapping usual journeys in part
 FROM_HOME_SHARE = 0.7  # the other usual journeys go on from where an earlier one ends
 DETOUR_SHARE = 0.5
-ONE_OFF_RANGE_M = 25_000.0
-REACH_M = 2300.0  # median crow's flight of a journey
+ONE_OFF_RANGE_M = 18_000.0
+REACH_M = 2700.0  # median crow's flight of a journey
 CROW_FLIGHT_M = (1.5 * BLOCK_M, 18_000.0)  # always to another junction, and mostly within the longest trip's time
 
 FIRST_MONDAY = np.datetime64("2024-01-01T00:00:00")
 HOUR_S, DAY_S = 3600, 86_400
 USUAL_HOURS = np.array([8.0, 13.0, 17.5])
+WEEKDAY_WEIGHTS = np.array([4, 4, 4, 4, 4, 2, 1])
 TRIPS_A_WEEK = 10
 FEWEST_WEEKS = 13
 SHORTEST_PAUSE_S = 1200  # long enough that a reader which splits at pauses finds the same trips
@@ -44,7 +44,7 @@ class Fleet:
 class Driver:
     habits: Habits
     hours: np.ndarray  # of the day, around which trips begin
-    weekday_share: np.ndarray  # Monday first
+    weekdays: np.ndarray  # 0 is Monday; a day is listed as often as it is favoured
     logger: Logger
     reach_m: float
     journeys: list[Journey]  # the first begins at home
@@ -65,7 +65,7 @@ def draw_folder(fleet: Fleet, rng: np.random.Generator) -> list[Drive]:
     town = build_town(fleet.seed)
     route = cache(partial(find_route, town))
     owner, other = _draw_driver(rng), _draw_driver(rng)
-    housemate = replace(owner, habits=other.habits, hours=other.hours, weekday_share=other.weekday_share)
+    housemate = replace(owner, habits=other.habits, hours=other.hours, weekdays=other.weekdays)
     foreign = int(fleet.trips * fleet.foreign_share + rng.random())  # rounded at random: right on average
     weeks = max(FEWEST_WEEKS, fleet.trips // TRIPS_A_WEEK)
     drives = []
@@ -88,7 +88,8 @@ def _draw_driver(rng: np.random.Generator) -> Driver:
         start = home if rng.random() < FROM_HOME_SHARE else journeys[rng.integers(len(journeys))][-1]
         journeys.append(_draw_journey(start, reach_m, rng))
     hours = rng.normal(USUAL_HOURS, 1.5)
-    return Driver(draw_habits(rng), hours, rng.dirichlet([5, 5, 5, 5, 5, 3, 2]), draw_logger(rng), reach_m, journeys)
+    weekdays = np.repeat(np.arange(7), 1 + rng.poisson(WEEKDAY_WEIGHTS))
+    return Driver(draw_habits(rng), hours, weekdays, draw_logger(rng), reach_m, journeys)
 
 
 def _draw_journey(start: Junction, reach_m: float, rng: np.random.Generator) -> Journey:
@@ -96,12 +97,12 @@ def _draw_journey(start: Junction, reach_m: float, rng: np.random.Generator) -> 
     offset_m = distance_m * np.exp(2j * np.pi * rng.random())
     end = junction_near(start, offset_m)
     if rng.random() < DETOUR_SHARE:
-        return start, junction_near(start, offset_m * complex(0.5, rng.normal(0, 0.4))), end
+        return start, junction_near(start, offset_m * complex(0.5, rng.normal(0, 0.55))), end
     return start, end
 
 
 def _choose_journey(driver: Driver, rng: np.random.Generator) -> Journey:
-    journey = driver.journeys[rng.choice(USUAL_JOURNEYS, p=POPULARITY / POPULARITY.sum())]
+    journey = driver.journeys[int(USUAL_JOURNEYS * rng.random() ** 2)]  # the first few make up most of the repeats
     kind = rng.random()
     if kind < ONE_OFF_SHARE:
         far = junction_near(journey[0], ONE_OFF_RANGE_M * complex(*rng.normal(size=2)))
@@ -113,7 +114,7 @@ def _choose_journey(driver: Driver, rng: np.random.Generator) -> Journey:
 
 def _draw_start(driver: Driver, weeks: int, rng: np.random.Generator) -> np.datetime64:
     """Everyone draws from the same weeks, so a date says nothing beyond its weekday."""
-    day = 7 * rng.integers(weeks) + rng.choice(7, p=driver.weekday_share)
+    day = 7 * rng.integers(weeks) + driver.weekdays[rng.integers(len(driver.weekdays))]
     hour = rng.normal(driver.hours[rng.integers(len(driver.hours))], 0.8) % 24
     return FIRST_MONDAY + np.timedelta64(int(day * DAY_S + hour * HOUR_S), "s")
 

@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from pipeline.simulator.fleet import Drive, Fleet, draw_folder
 from pipeline.simulator.logger import disguise
 
 LAYOUTS = ("folders", "table")
-TOWN_CENTRE = {"lat_0": 45.0, "lon_0": -30.0}  # mid-Atlantic, so that no simulated home is anyone's address
+# The town lies in mid-Atlantic, so that no simulated home is anyone's address.
+TOWN_PROJECTION = "+proj=sterea +lat_0=45 +lon_0=-30 +ellps=WGS84"
 
 
 def write_driver(folder: Path, layout: str, fleet: Fleet, driver: int) -> list[bool]:
@@ -48,13 +50,18 @@ def _table_part(folder: Path, driver: int) -> Path:
 
 def _write_trips(folder: Path, trips_m: list[np.ndarray]) -> None:
     folder.mkdir(parents=True)
-    for number, trip_m in enumerate(trips_m, 1):
-        (folder / f"{number}.csv").write_bytes(b"x,y\n" + _csv_rows(x=trip_m.real, y=trip_m.imag))
+    # Formatting all trips in one call, then cutting the text, is much quicker than a call for each.
+    fixes_m = np.concatenate(trips_m)
+    text = _csv_rows(x=fixes_m.real, y=fixes_m.imag)
+    row_ends = 1 + np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    cuts = [0, *row_ends[np.cumsum([len(trip_m) for trip_m in trips_m]) - 1]]
+    for number, (start, end) in enumerate(pairwise(cuts), 1):
+        (folder / f"{number}.csv").write_bytes(b"x,y\n" + text[start:end])
 
 
 def _table_rows(driver: int, drives: list[Drive]) -> bytes:
     fixes_m = np.concatenate([trip.fixes_m for trip in drives])
-    lon, lat = Proj(proj="sterea", ellps="WGS84", **TOWN_CENTRE)(fixes_m.real, fixes_m.imag, inverse=True)
+    lon, lat = Proj(TOWN_PROJECTION)(fixes_m.real, fixes_m.imag, inverse=True)
     return _csv_rows(
         driver=np.full(len(fixes_m), driver),
         trip=np.repeat(np.arange(1, len(drives) + 1), [len(trip.seconds) for trip in drives]),

@@ -13,15 +13,15 @@ class Logger(NamedTuple):
     jitter_m: float  # new error in each fix, on each axis
     drift_m: float  # error that changes slowly
     restlessness: float  # fresh fixes for each repeated one, while the car stands
+    calm: float  # share of the error left while the car stands, since receivers filter harder then
 
 
-TYPICAL = np.array(Logger(0.2, 1.5, 1.0))
-# Deviations of the logarithms: reception changes from trip to trip as much as receivers differ.
-BETWEEN_LOGGERS = np.array(Logger(0.15, 0.2, 0.3))
-BETWEEN_TRIPS = np.array(Logger(0.22, 0.3, 0.5))
+TYPICAL = np.array(Logger(0.19, 1.5, 1.0, 0.3))
+# Deviations of the logarithms: receivers differ, and so does reception from trip to trip.
+BETWEEN_LOGGERS = np.array(Logger(0.22, 0.2, 0.6, 0.35))
+BETWEEN_TRIPS = np.array(Logger(0.1, 0.3, 0.25, 0.15))
 
 DRIFT_MEMORY_S = 90.0
-STANDING_CALM = 0.3  # receivers filter harder at rest
 DROPOUT_CHANCE = 0.07  # for each trip; with spikes, this gives a hyperjump to one trip in twenty, as in real ones
 DROPOUT_S = (3, 40)
 SPIKE_CHANCE = 0.02
@@ -37,8 +37,8 @@ def record(true_m: np.ndarray, usual: Logger, rng: np.random.Generator) -> tuple
     """The seconds at which a fix was logged, and those fixes."""
     logger = Logger(*np.array(usual) * rng.lognormal(0, BETWEEN_TRIPS))
     seconds = np.arange(len(true_m))
-    standing = np.diff(true_m, prepend=true_m[0]) == 0
-    jitter, drift = rng.normal(size=(2, 2 * len(seconds))).view(complex) * np.where(standing, STANDING_CALM, 1)
+    standing = true_m == true_m[np.maximum(seconds - 1, 0)]
+    jitter, drift = rng.normal(size=(2, 2 * len(seconds))).view(complex) * np.where(standing, logger.calm, 1)
     fixes_m = true_m + logger.jitter_m * jitter + logger.drift_m * wander(drift, DRIFT_MEMORY_S)
     repeated = standing & (rng.random(len(seconds)) < 1 / (1 + logger.restlessness))
     fixes_m = fixes_m[np.maximum.accumulate(np.where(repeated, 0, seconds))]

@@ -5,6 +5,7 @@ Positions are complex numbers, metres east + 1j * metres north of the town's cen
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -12,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 
 Junction = tuple[int, int]
 
-SIDE = 300  # junctions a side: wide enough that strangers seldom share a road, whatever the fleet's size
+SIDE = 150  # junctions a side: about one stranger's trip in twenty then shares a road with a driver's
 BLOCK_M = 400.0
 STEP_M = 4.0  # spacing of a route's points: a street corner takes several
 CORNER_POINTS = 5  # averaging this many points rounds a right angle to the radius of a street corner
@@ -20,9 +21,9 @@ BLOCK_POINTS = 40
 
 # One entry for each class of road: street, avenue, main road, highway.
 ROAD_SHARE = np.array([0.62, 0.24, 0.10, 0.04])
-LIMIT_MPS = np.array([10.5, 14.5, 20.0, 28.0])
-STOP_CHANCE = np.array([0.36, 0.30, 0.17, 0.02])  # at each junction
-BEND_M = np.array([26.0, 14.0, 6.0, 2.0])  # faster roads are built straighter
+LIMIT_MPS = np.array([10.0, 13.0, 17.5, 24.5])
+STOP_CHANCE = np.array([0.34, 0.27, 0.15, 0.02])  # at each junction
+BEND_M = np.array([36.0, 20.0, 8.0, 2.0])  # faster roads are built straighter
 JUNCTION_SHIFT_M = np.array([70.0, 55.0, 35.0, 22.0])
 
 _T = np.arange(BLOCK_POINTS) / BLOCK_POINTS
@@ -80,7 +81,7 @@ def junction_near(start: Junction, offset_m: complex) -> Junction:
 
 def find_route(town: Town, waypoints: tuple[Junction, ...]) -> Route:
     """The quickest roads through the waypoints, of which at least two must differ."""
-    legs = [_quickest(town.limit_mps, *a, *b)[1:] for a, b in zip(waypoints, waypoints[1:], strict=False)]
+    legs = [_quickest(town.limit_mps, *a, *b)[1:] for a, b in pairwise(waypoints)]
     junctions = np.concatenate([np.array(waypoints[:1]), *legs])
     step = np.diff(junctions, axis=0)
     axis, low = np.abs(step[:, 1]), np.minimum(junctions[:-1], junctions[1:])
