@@ -1,0 +1,61 @@
+"""Raw fixes, as every reader hands them over, and the limits on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+FIX = np.dtype(
+    [
+        ("trip", "<i4"),  # key of the fix's Label
+        ("zone", "<i2"),  # minutes east of UTC, LOCAL or ELAPSED
+        ("degrees", "<i2"),  # 1 where x and y are longitude and latitude, 0 where they are metres
+        ("time_ms", "<f8"),  # since 1970 in UTC, or as written where the zone is unknown; NaN for none
+        ("x", "<f8"),
+        ("y", "<f8"),
+    ]
+)
+LOCAL = 10_000  # a clock time with no UTC offset
+ELAPSED = 10_001  # a time with no date
+
+MAX_TRIP_FIXES = 2_000_000  # two days at 10 Hz
+MAX_TRIP_S = 48 * 3600  # two drivers taking turns across a continent
+MAX_TRIP_M = 10_000_000  # more than can be driven in that time
+MAX_FOLDER_TRIPS = 50_000  # ten years of a taxi's
+MAX_FOLDER_FIXES = 20_000_000  # before or after resampling: 5,500 hours at 1 Hz, about 1 GB in a worker
+
+DRIVING_MPS = 2.0  # faster than the drift of a receiver at rest
+TOP_SPEED_MPS = 90.0  # 324 km/h
+NOISE_M = 10.0  # how far a good fix may be from the truth
+
+
+class Label(NamedTuple):
+    """What the source says about the trip that some fixes belong to."""
+
+    name: str
+    # Fixes that hold a longer stop than this are not one trip, whatever the source says.
+    longest_stop_s: float
+
+    @classmethod
+    def of_column(cls, name: str) -> "Label":
+        """Trip ids that come back after six hours are being reused. A blank id says nothing."""
+        return cls(name, 6 * 3600 if name else 0)
+
+    @classmethod
+    def of_file(cls, name: str) -> "Label":
+        """A file with an hour's stop in it is a day's log."""
+        return cls(name, 3600)
+
+
+def norm(vectors: np.ndarray) -> np.ndarray:
+    """The lengths of the columns of a (dimensions, n) array."""
+    return np.sqrt(np.einsum("ij,ij->j", vectors, vectors))
+
+
+def steps(values: np.ndarray) -> np.ndarray:
+    """np.diff without its overhead, which would be most of the cost on a short trip."""
+    return values[..., 1:] - values[..., :-1]
+
+
+def typical(values: np.ndarray) -> float:
+    """The lower median."""
+    return float(np.sort(values)[(len(values) - 1) // 2])

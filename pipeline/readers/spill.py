@@ -1,0 +1,208 @@
+"""Long tables, dealt out to one file a driver so that no process holds them whole.
+
+A spill is a directory named for its input. Each driver's file holds FIX records and then the trips' labels in
+JSON; `index.json` lists the files with their SHA-256. It is built under another name and renamed when whole.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from features.trip import Trip
+from pipeline.cleaning import check_folder_size, clean_trips
+from pipeline.cleaning.fixes import FIX, Label
+from pipeline.errors import InputError
+from pipeline.readers.folder import BACKGROUND_TRIPS, blaming, digest_of
+from pipeline.readers.sources import natural
+
+if TYPE_CHECKING:
+    from pipeline.readers.rows import Rows
+
+BUFFER_FIXES = 3_000_000  # 100 MB: enough for one write a driver to be worth opening the file
+MAX_DRIVERS = 500_000  # more means that the column numbers the rows
+ABANDONED_S = 3600  # a spill being built is touched every few seconds
+
+
+@dataclass(frozen=True)
+class SpillFolder:
+    driver: str
+    named: bool
+    path: Path
+    fixes: int
+    sha256: str
+    pause_s: float
+
+    def fingerprint(self) -> str:
+        return digest_of(self.driver, self.pause_s, self.sha256)
+
+    def intact(self) -> bool:
+        with self.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest() == self.sha256
+
+    def read(self) -> list[Trip]:
+        content = b""
+        with suppress(FileNotFoundError):
+            content = self.path.read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise InputError(f"{self.path}: the working copy of the table changed or is out of reach; run again")
+        labels, problems = json.loads(content[self.fixes * FIX.itemsize :])
+        with blaming(f"driver {self.driver}"):
+            known = {code: Label(*label) for code, label in labels}
+            known |= {-2 - i: Label.of_file(name) for i, name in enumerate(problems)}
+            trips = clean_trips(np.frombuffer(content, FIX, self.fixes), known, self.pause_s)
+        trips += [Trip(name, problem=problem) for name, problem in problems.items()]
+        return sorted(trips, key=lambda trip: natural(trip.name))
+
+
+@dataclass
+class _Share:
+    """What has been written of one driver's file."""
+
+    driver: str
+    path: Path
+    fixes: int = 0
+    trips: set[int] = field(default_factory=set)
+    problems: dict[str, str] = field(default_factory=dict)
+    digest: Any = field(default_factory=hashlib.sha256)
+
+    def write(self, content: bytes | memoryview) -> None:
+        self.digest.update(content)
+        with self.path.open("ab") as stream:
+            stream.write(content)
+
+
+class Dealer:
+    """Takes batches of rows in any order and appends each driver's to their file."""
+
+    def __init__(self, directory: Path, background: bool) -> None:
+        self.directory, self.background = directory, background
+        self.labels: dict[Label, int] = {}
+        self.numbers: dict[tuple[str, int], int] = {}
+        self.shares: list[_Share] = []
+        self.waiting: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def _number(self, driver: str, part: int = 0) -> int:
+        if (driver, part) not in self.numbers:
+            if len(self.shares) >= MAX_DRIVERS:
+                raise InputError(f"has over {MAX_DRIVERS:,} drivers, which is the limit; check --columns driver=NAME")
+            self.numbers[driver, part] = len(self.shares)
+            self.shares.append(_Share(driver, self.directory / f"{len(self.shares)}.fixes"))
+        return self.numbers[driver, part]
+
+    def add(self, rows: "Rows", unlabelled: Label) -> None:
+        """`unlabelled` stands in where the rows name no trip."""
+        labels = (Label.of_column(name) if name else unlabelled for name in rows.trips)
+        codes = np.array([self.labels.setdefault(label, len(self.labels)) for label in labels], np.int32)
+        rows.fixes["trip"] = codes[rows.fixes["trip"]]
+        share = np.array([self._number(name) for name in rows.drivers], np.int32)[rows.driver]
+        if self.background and (unnamed := share == self._number("")).any():
+            parts, part = np.unique(rows.fixes["trip"][unnamed] // BACKGROUND_TRIPS, return_inverse=True)
+            share[unnamed] = np.array([self._number("", number) for number in parts.tolist()])[part]
+        self.waiting.append((share, rows.fixes))
+        if sum(len(fixes) for _, fixes in self.waiting) >= BUFFER_FIXES:
+            self._flush()
+
+    def add_problem(self, trip: str, problem: str) -> None:
+        self.shares[self._number("")].problems[trip] = problem
+
+    def _flush(self) -> None:
+        if not self.waiting:
+            return
+        numbers = np.concatenate([share for share, _ in self.waiting])
+        records = np.concatenate([fixes.view(f"V{FIX.itemsize}") for _, fixes in self.waiting])
+        self.waiting = []
+        # numpy sorts 16-bit keys in linear time.
+        order = np.argsort(numbers.astype(np.min_scalar_type(len(self.shares))), kind="stable")
+        ends = np.cumsum(np.bincount(numbers, minlength=len(self.shares)))
+        for share, rows in zip(self.shares, np.split(order, ends[:-1]), strict=True):
+            if len(rows):
+                fixes = records.take(rows).view(FIX)
+                trip = fixes["trip"]
+                share.trips.update(trip[1:][trip[1:] != trip[:-1]].tolist(), [int(trip[0])])
+                share.fixes += len(rows)
+                with blaming(f"driver {share.driver or '(unnamed)'}"):
+                    check_folder_size(len(share.trips), share.fixes)
+                share.write(fixes.view(np.uint8).data)
+        os.utime(self.directory)
+
+    def finish(self) -> None:
+        self._flush()
+        labels = list(self.labels)
+        shares = sorted((s for s in self.shares if s.fixes or s.problems), key=lambda share: natural(share.driver))
+        for share in shares:
+            share.write(json.dumps([[(code, labels[code]) for code in sorted(share.trips)], share.problems]).encode())
+        index = json.dumps([(s.driver, s.path.name, s.fixes, s.digest.hexdigest()) for s in shares])
+        (self.directory / "index.json").write_text(json.dumps([index, digest_of(index)]))
+
+
+def _load(directory: Path, name: str, pause_s: float) -> list[SpillFolder] | None:
+    with suppress(OSError, ValueError, TypeError):
+        index, digest = json.loads((directory / "index.json").read_bytes())
+        if digest == digest_of(index):
+            return [
+                SpillFolder(driver or name, bool(driver), directory / file, fixes, sha256, pause_s)
+                for driver, file, fixes, sha256 in json.loads(index)
+            ]
+    return None
+
+
+def _load_intact(directory: Path, name: str, pause_s: float) -> list[SpillFolder] | None:
+    with suppress(OSError):
+        if (folders := _load(directory, name, pause_s)) and all(folder.intact() for folder in folders):
+            return folders
+    return None
+
+
+def spilled(
+    directory: Path,
+    deal: Callable[[Dealer], None],
+    check: Callable[[list[SpillFolder]], None],
+    *,
+    name: str,
+    pause_s: float,
+    background: bool,
+) -> list[SpillFolder]:
+    """The spill at `directory`. If it is absent or damaged, `deal` fills a new one, which must pass `check`."""
+    if folders := _load_intact(directory, name, pause_s):
+        return folders
+    try:
+        directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _sweep(directory.parent)
+        with tempfile.TemporaryDirectory(".partial", ".", directory.parent) as scratch:
+            draft = Path(scratch, "new")
+            draft.mkdir(mode=0o700)
+            dealer = Dealer(draft, background)
+            deal(dealer)
+            dealer.finish()
+            check(_load(draft, name, pause_s) or [])
+            if not _load_intact(directory, name, pause_s):  # or another run got there first, with the same bytes
+                with suppress(FileNotFoundError):
+                    directory.rename(Path(scratch, "damaged"))
+                with suppress(OSError):
+                    draft.rename(directory)
+        if folders := _load(directory, name, pause_s):
+            return folders
+        raise OSError("it vanished")
+    except OSError as error:
+        raise InputError(
+            f"{directory.parent}: cannot write a working copy of the table ({error.strerror or error}); "
+            f"it needs {FIX.itemsize} bytes a row: free some space, or move the cache"
+        ) from None
+
+
+def _sweep(parent: Path) -> None:
+    """Remove what killed runs left behind."""
+    for scratch in parent.glob(".*.partial"):
+        with suppress(OSError):
+            if time.time() - max(path.stat().st_mtime for path in (scratch, *scratch.iterdir())) > ABANDONED_S:
+                shutil.rmtree(scratch)

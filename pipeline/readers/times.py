@@ -1,0 +1,198 @@
+"""A table's times, however they are spelled, to milliseconds and UTC offsets."""
+
+import re
+from contextlib import suppress
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.cleaning.fixes import ELAPSED, LOCAL, typical
+from pipeline.cleaning.splitting import DAY_MS
+from pipeline.errors import InputError
+from pipeline.readers.values import as_text, distinct, matching, numbers
+
+Times = tuple[np.ndarray, np.ndarray | int]  # FIX's time_ms and zone
+
+CLOCK = r"^(?P<date>.*?)(?:^|[T\s,_-]+)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<rest>.*)$"
+COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)"
+OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?(?!\d)")
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+FIRST_EPOCH_S = 1e8  # 1973: a smaller number counts from the start of the log
+SPREADSHEET_DAYS = (30_000, 80_000)  # 1982 to 2119, as spreadsheets count days
+SPREADSHEET_EPOCH_DAYS = 25_569
+CALENDAR_MS = (-2e12 * 30, 2e12 * 125)  # about the years 70 to 9900, inside what datetime can hold
+
+
+class AmbiguousDatesError(InputError):
+    """Other rows or files may yet show whether the day or the month comes first."""
+
+
+class TimeReader:
+    """Reads the times of one source, and remembers which way round its dates are written."""
+
+    def __init__(self, time_format: str | None) -> None:
+        self.time_format = time_format
+        order = re.findall("%[dm]", time_format or "")
+        self.day_first = order[0] == "%d" if len(order) == 2 else None
+
+    def read(self, cells: pa.Array, dates: pa.Array | None = None, unit: str = "") -> Times:
+        if pa.types.is_timestamp(cells.type):
+            time_ms, zone = _from_timestamps(cells)
+        elif pa.types.is_duration(cells.type):
+            time_ms, zone = numbers(cells.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1000, ELAPSED
+        elif (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not self.time_format:
+            time_ms, zone = self._from_numbers(cells, unit)
+        else:
+            time_ms, zone = self._from_text(as_text(cells), dates, unit)
+        return np.where((time_ms > CALENDAR_MS[0]) & (time_ms < CALENDAR_MS[1]), np.round(time_ms), np.nan), zone
+
+    def _from_numbers(self, cells: pa.Array, unit: str) -> Times:
+        values = numbers(cells)
+        known = values[np.isfinite(values)][:: max(len(values) // 10_000, 1)]
+        size = typical(known) if len(known) else 0
+        in_ms = unit in ("ms", "millis", "milliseconds")
+        if 1.97e13 < size < 2.2e13:  # 20240314081500
+            return self._from_clock(as_text(pa.array(values, from_pandas=True).cast(pa.int64(), safe=False)))
+        if size >= FIRST_EPOCH_S * (1000 if in_ms else 1):  # seconds, or their thousandths, millionths, billionths
+            return values * 1000.0 ** (1 - np.floor(np.log10(size / FIRST_EPOCH_S) / 3)), 0
+        if SPREADSHEET_DAYS[0] < size < SPREADSHEET_DAYS[1] and not unit:
+            ticks = np.abs(np.diff(values[np.isfinite(values)]))
+            if ticks.any() and typical(ticks[ticks > 0]) < 0.005:  # as seconds, that would be over 200 Hz
+                return (values - SPREADSHEET_EPOCH_DAYS) * DAY_MS, LOCAL
+        return values * (1 if in_ms else 1000), ELAPSED
+
+    def _from_text(self, text: pa.Array, dates: pa.Array | None, unit: str) -> Times:
+        filled = text.filter(pc.not_equal(text, ""))
+        sample = filled[:: max(len(filled) // 100, 1)]
+        if dates is not None and len(sample):
+            if matching(sample, r"^[0-2]\d[0-5]\d[0-5]\d(\.\d+)?$").all():
+                text, sample = (pc.replace_substring_regex(t, r"^(\d\d)(\d\d)", r"\1:\2:") for t in (text, sample))
+            if matching(sample, r"^\d\d?:\d\d").mean() > 0.5:
+                days = pc.replace_substring_regex(as_text(dates), r"[T ]00:00:00.*", "")
+                text = pc.binary_join_element_wise(days, text, " ")
+        if self.time_format and (times := _from_format(text, self.time_format)):
+            return times
+        if len(sample) and matching(sample, r"^[-+]?\d[\d.,' ]*([eE][-+]?\d+)?$").mean() > 0.5:
+            return self._from_numbers(text, unit)
+        time_ms, zone = _from_iso(text) or self._from_clock(text)
+        if 2 * np.isfinite(time_ms).sum() < len(filled):
+            example = text.filter(pc.and_(pc.not_equal(text, ""), pa.array(np.isnan(time_ms))))[0].as_py()
+            raise InputError(
+                f"cannot read {example[:60]!r} as a time of day with seconds; "
+                "give its spelling, such as --time-format '%d/%m/%Y %H:%M:%S', or its column with --columns time=NAME"
+            )
+        return time_ms, zone
+
+    def _from_clock(self, text: pa.Array) -> Times:
+        """Read the time of day in bulk. What stands around it takes few values, so each is read once."""
+        parts = pc.extract_regex(pc.replace_substring_regex(text, COMPACT, r"\1-\2-\3 \4:\5:\6"), CLOCK)
+        day, hour, minute, second, rest = (pc.struct_field(parts, i) for i in range(5))
+        code, contexts = distinct(pc.binary_join_element_wise(day, rest, "|"))
+        days, half_days, zones = np.array([self._context(c) for c in self._settled(contexts)]).T[:, code]
+        hours = np.where(np.isnan(half_days), numbers(hour), numbers(hour) % 12 + 12 * half_days)
+        seconds = np.nan_to_num(numbers(pc.replace_substring(second, ",", ".")))
+        minutes = hours * 60 + numbers(minute) - np.where(zones < LOCAL, zones, 0)
+        time_ms = days * DAY_MS + minutes * 60_000 + seconds * 1000
+        undated = zones == ELAPSED
+        return np.where(undated & (2 * undated.sum() < len(undated)), np.nan, time_ms), zones
+
+    def _settled(self, contexts: list[str]) -> list[str]:
+        """Learn the order of day and month from any date that can be read only one way."""
+        orders, doubtful = set(), ""
+        for context in contexts:
+            written = context.partition("|")[0]
+            day_first, month_first = _day(written, True), _day(written, False)
+            if (day_first is None) != (month_first is None):
+                orders.add(month_first is None)
+            elif day_first != month_first:
+                doubtful = written
+        if len(orders | {self.day_first} - {None}) > 1:
+            raise InputError("some dates can only be day-first and others, or --time-format, month-first; use one")
+        if orders:
+            self.day_first = orders.pop()
+        if doubtful and self.day_first is None:
+            raise AmbiguousDatesError(
+                f"the date {doubtful!r} could be day-first or month-first; "
+                "say which with --time-format '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'"
+            )
+        return contexts
+
+    def _context(self, context: str) -> tuple[float, float, int]:
+        """Days since 1970, half days from AM or PM, and zone."""
+        written, _, rest = context.partition("|")
+        half = re.search(r"(?i)\b([ap])\.?m\b", rest)
+        half_days = float(half[1].lower() == "p") if half else np.nan
+        if not written:
+            return 0, half_days, ELAPSED
+        year = re.search(r"\s\d{4}$", rest)  # Thu Mar 14 08:15:00 GMT+01:00 2024
+        day = _day(written + (year[0] if year else ""), bool(self.day_first))
+        return np.nan if day is None else day, half_days, _zone(rest)
+
+
+def _day(written: str, day_first: bool) -> int | None:
+    """Days since 1970, or None if it is no date when read that way round."""
+    parts = re.findall(r"\d+", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", written))
+    named = [MONTHS.index(word[:3]) + 1 for word in re.findall(r"[a-z]{3,}", written.lower()) if word[:3] in MONTHS]
+    if len(parts) != (2 if named else 3):
+        return None
+    if named:
+        parts.insert(1, str(named[0]))
+    if len(parts[0]) == 4:
+        year, month, day = map(int, parts)
+    elif named or day_first or "." in written:  # no country writes month.day.year
+        day, month, year = map(int, parts)
+    else:
+        month, day, year = map(int, parts)
+    with suppress(ValueError, OverflowError):
+        return (date(year + 2000 * (year < 100), month, day) - date(1970, 1, 1)).days
+    return None
+
+
+def _zone(text: str) -> int:
+    if offset := OFFSET.search(text):
+        minutes = 60 * int(offset[2]) + int(offset[3] or 0)
+        return int(f"{offset[1]}{minutes}") if minutes < 24 * 60 else LOCAL
+    return 0 if re.search(r"Z$|\bUTC\b|\bGMT\b", text) else LOCAL
+
+
+def _zones(text: pa.Array) -> np.ndarray:
+    code, endings = distinct(pc.utf8_slice_codeunits(text, -6))
+    return np.array([_zone(ending) for ending in endings])[code]
+
+
+def _from_timestamps(cells: pa.Array) -> Times:
+    def milliseconds(stamps: pa.Array) -> np.ndarray:
+        return numbers(stamps.cast(pa.int64())) / {"s": 1e-3, "ms": 1, "us": 1e3, "ns": 1e6}[stamps.type.unit]
+
+    time_ms = milliseconds(cells)
+    if cells.type.tz in (None, "UTC"):
+        return time_ms, 0 if cells.type.tz else LOCAL
+    return time_ms, np.nan_to_num(np.round((milliseconds(pc.local_timestamp(cells)) - time_ms) / 60_000))
+
+
+def _from_iso(text: pa.Array) -> Times | None:
+    """The usual spelling, ten times as fast as any other."""
+    if len(text) and ":" in (first := text[0].as_py()):
+        zoned = _zone(first[-6:]) != LOCAL
+        with suppress(pa.ArrowInvalid):
+            time_ms, zone = _from_timestamps(text.cast(pa.timestamp("us", "UTC" if zoned else None)))
+            return time_ms, _zones(text) if zoned else zone
+    return None
+
+
+def _from_format(text: pa.Array, time_format: str) -> Times | None:
+    """None if most cells are spelled otherwise, as a background's may be: the format then only orders day and month."""
+    import pandas as pd
+
+    try:
+        stamps = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"--time-format {time_format!r} is not a strptime format: {error}") from None
+    if stamps.notna().mean() <= 0.5:
+        return None
+    time_ms, _ = _from_timestamps(pa.array(stamps))
+    if not re.search("%[YyxcF]", time_format):
+        return time_ms % DAY_MS, ELAPSED
+    return time_ms, _zones(text) if re.search("%z|Z", time_format) else LOCAL

@@ -1,0 +1,65 @@
+"""A table's cells to ids, numbers and points."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.errors import InputError
+
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+WKT_POINT = r"(?i)POINT\s*Z?M?\s*\(\s*(?P<x>[^\s)]+)\s+(?P<y>[^\s)]+)"
+WKB_POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+
+
+def matching(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def distinct(cells: pa.Array) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place in a list of texts. Ids stay text: `007` is not `7`."""
+    if pa.types.is_floating(cells.type):  # pandas holds whole numbers as floats once one is missing
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+        if pc.all(pc.equal(cells, pc.floor(cells))).as_py():
+            cells = cells.cast(pa.int64(), safe=False)
+    coded = pc.dictionary_encode(cells)
+    return coded.indices.fill_null(len(coded.dictionary)).to_numpy(), [*as_text(coded.dictionary).to_pylist(), ""]
+
+
+def numbers(cells: pa.Array) -> np.ndarray:
+    """NaN where a cell holds none. Reads decimal commas, digit groups, and compass letters such as `11.5 W`."""
+    try:
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        text = pc.replace_substring_regex(as_text(cells), r"[\s\x{a0}\x{202f}'’°]", "")
+    text = pc.replace_substring(text, "−", "-")
+    sign = np.where(matching(text, r"^[SW]|[SW]$"), -1.0, 1.0)
+    text = pc.utf8_trim(text, "NSEW")
+    commas = matching(text, r",\d*$").sum() > matching(text, r"\.\d*$").sum()
+    group, point = (".", ",") if commas else (",", ".")
+    grouped = pc.match_substring_regex(text, rf"^[-+]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{point}]\d*)?$")
+    text = pc.replace_substring(pc.if_else(grouped, pc.replace_substring(text, group, ""), text), ",", ".")
+    text = pc.if_else(pc.match_substring_regex(text, NUMBER), text, None)
+    return sign * text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def points(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """x and y of well-known text, or of well-known binary as GeoParquet has it."""
+    if not (pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type)):
+        parts = pc.extract_regex(as_text(cells), WKT_POINT)
+        return numbers(pc.struct_field(parts, "x")), numbers(pc.struct_field(parts, "y"))
+    size = WKB_POINT.itemsize
+    empty = np.array((1, 1, np.nan, np.nan), WKB_POINT).tobytes()
+    packed = pc.binary_slice(cells.fill_null(empty), 0, size).cast(pa.binary(size))
+    found = np.frombuffer(packed.buffers()[1], WKB_POINT, len(packed), packed.offset * size)
+    if (found["order"] != 1).any() or not np.isin(found["kind"], (1, 1001, 0x80000001)).all():
+        raise InputError("its geometry is not plain points; export one row a fix, with latitude and longitude")
+    return found["x"], found["y"]
+
+
+def content_bytes(cells: pa.Array) -> pa.Buffer:
+    """Bytes that differ whenever the cells do."""
+    return pa.record_batch([cells], schema=pa.schema([("cells", cells.type)])).serialize()
