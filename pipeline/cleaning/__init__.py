@@ -9,7 +9,7 @@ import numpy as np
 from features.trip import Trip
 from pipeline.cleaning import fixes as limits
 from pipeline.cleaning.faults import drop_faults
-from pipeline.cleaning.fixes import ELAPSED, LOCAL, Label, norm, steps, typical
+from pipeline.cleaning.fixes import ELAPSED, LOCAL, Label, Track, norm, steps, typical
 from pipeline.cleaning.places import ORIGIN_M, check_metres, east_and_north, to_world
 from pipeline.cleaning.resampling import SPARSE_S, resample
 from pipeline.cleaning.splitting import DAY_MS, Piece, split
@@ -114,18 +114,18 @@ def _timed_trip(fixes: np.ndarray, world_m: np.ndarray, piece: Piece, name: str,
     if not (name and first):
         stamp = f"{start:%Y%m%dT%H%M%S}" if start else f"{piece.time_ms[0] / 1000:.0f}s"
         name = f"{name}-{stamp}" if name else stamp
-    time_s, world_m = (piece.time_ms - piece.time_ms[0]) / 1000, world_m.take(piece.rows, axis=1)
+    track = Track((piece.time_ms - piece.time_ms[0]) / 1000, world_m.take(piece.rows, axis=1))
     try:
-        _check_size(fixes=len(time_s), duration_s=time_s[-1])
+        _check_size(fixes=len(track), duration_s=track.time_s[-1])
         if not head["degrees"]:
-            check_metres(world_m[:2])
-        if start is None and len(time_s) > 1 and typical(steps(time_s)) >= MILLISECOND_STEP:
+            check_metres(track.world_m[:2])
+        if start is None and len(track) > 1 and typical(track.step_s) >= MILLISECOND_STEP:
             raise InputError("the times do not seem to count seconds; if milliseconds, call the column time_ms")
-        time_s, world_m = drop_faults(time_s, world_m, piece.cleaned)
-        _check_size(length_m=norm(steps(world_m)).sum())
+        track = drop_faults(track, piece.cleaned)
+        _check_size(length_m=track.length_m.sum())
     except InputError as error:
         return Trip(name, start=start, end=end, problem=str(error))
-    path_m, observed, interval_s = resample(time_s, world_m)
+    path_m, observed, interval_s = resample(track)
     xy_m = east_and_north(path_m) if head["degrees"] else path_m[:2] - path_m[:2, :1]
     on_map = head["degrees"] or (start is not None and np.abs(path_m[:, 0]).max() >= ORIGIN_M)
     sparse = f"fixes about every {interval_s:.0f} s are too sparse for driving style"

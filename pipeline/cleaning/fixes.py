@@ -25,6 +25,7 @@ MAX_FOLDER_FIXES = 20_000_000  # before or after resampling: 5,500 hours at 1 Hz
 
 DRIVING_MPS = 2.0  # faster than the drift of a receiver at rest
 TOP_SPEED_MPS = 90.0  # 324 km/h
+GRIP_MPS2 = 12.0  # more than tyres can give
 NOISE_M = 10.0  # how far a good fix may be from the truth
 
 
@@ -44,6 +45,23 @@ class Label(NamedTuple):
     def of_file(cls, name: str) -> "Label":
         """A file with an hour's stop in it is a day's log."""
         return cls(name, 3600)
+
+
+class Track:
+    """One trip's fixes in order of time, and the steps between them."""
+
+    def __init__(self, time_s: np.ndarray, world_m: np.ndarray) -> None:
+        self.time_s, self.world_m = time_s, world_m  # (n,) and (3, n)
+        self.step_s, self.step_m = steps(time_s), steps(world_m)
+        self.length_m = norm(self.step_m)
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+
+def impossible(step_s: np.ndarray, step_m: np.ndarray) -> np.ndarray:
+    """Steps that no car could make."""
+    return step_m > TOP_SPEED_MPS * step_s + NOISE_M
 
 
 def norm(vectors: np.ndarray) -> np.ndarray:

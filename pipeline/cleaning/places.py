@@ -54,6 +54,6 @@ def east_and_north(world_m: np.ndarray) -> np.ndarray:
     east = (-math.sin(lon), math.cos(lon), 0.0)
     north = (-math.sin(lat) * math.cos(lon), -math.sin(lat) * math.sin(lon), math.cos(lat))
     offset_m = world_m - world_m[:, :1]
-    flat_m = np.einsum("ij,jk->ik", (east, north), offset_m)
+    flat_m = np.array((east, north)) @ offset_m
     # Far from the start the ground curves away: keep each position's true distance from it.
     return flat_m * (norm(offset_m) / np.maximum(norm(flat_m), 1e-9))

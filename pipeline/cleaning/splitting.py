@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.cleaning.fixes import DRIVING_MPS, NOISE_M, TOP_SPEED_MPS, Label, norm, steps
+from pipeline.cleaning.fixes import DRIVING_MPS, Label, impossible, norm, steps, typical
 
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 NEXT_FIX_MS = 35_000  # trackers on the move report at least every half minute
 STRAY_FIXES = 10  # a receiver has the right date within this many fixes
-STRAY_MS = 365 * DAY_MS  # reset clocks and week rollovers are years out
+RESET_MS = 5 * 365 * DAY_MS  # reset clocks and week rollovers are out by more, and no car stands that long
 PARKED_M = 40.0  # a parked receiver wanders this far among buildings
-PARKED_PROBES = 8  # enough looks during a pause to tell it from a drive round the block
+PARKED_MS = 300_000  # even a traffic jam moves further than that in this time
+PARKED_PROBES = 8  # enough looks during that time to tell a stop from a drive round the block
 PULL_AWAY_MS = 10_000  # kept at each end of a pause, in which a car covers PARKED_M
 
 
@@ -29,16 +30,16 @@ class Piece:
 def split(time_ms: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float) -> list[Piece]:
     """`time_ms` (n,) and `world_m` (3, n) are in the source's order. A fix with a NaN in either is dropped."""
     placed, timed = np.isfinite(world_m[0]), np.isfinite(time_ms)
-    rows = np.flatnonzero(placed & timed)
+    rows = (placed & timed).nonzero()[0]
     pause_ms, longest_stop_ms = 1000 * pause_s, 1000 * max(pause_s, label.longest_stop_s)
-    faults = {"no position": ~placed, "no time": placed & ~timed}
+    faults = {"no position": ~placed, "no time": placed & ~timed} if len(rows) < len(time_ms) else {}
     times = time_ms[rows]
-    if times[-1] - times[0] <= min(longest_stop_ms, HOUR_MS) and (steps(times) >= 0).all():
-        return [Piece(rows, times, Counter({kind: np.count_nonzero(mask) for kind, mask in faults.items()}))]
+    if times[-1] - times[0] <= min(longest_stop_ms, HOUR_MS) and steps(times).min(initial=0) == 0:
+        return [Piece(rows, times, Counter({kind: int(mask.sum()) for kind, mask in faults.items()}))]
 
     written_ms, time_ms = time_ms, time_ms.copy()
     time_ms[rows] = _mend_clock(times, world_m[:, rows], pause_ms)
-    stray = _wrongly_dated(time_ms[rows], pause_ms, longest_stop_ms if label.name else STRAY_MS)
+    stray = _wrongly_dated(time_ms[rows], pause_ms, max(HOUR_MS, pause_ms) if label.name else RESET_MS)
     faults |= {kind: np.zeros(len(time_ms), bool) for kind in ("wrongly dated", "out of order", "parked")}
     faults["wrongly dated"][rows] = stray | (time_ms[rows] != written_ms[rows])
     rows = rows[~stray]
@@ -46,9 +47,9 @@ def split(time_ms: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float
     rows = rows[np.argsort(time_ms[rows], kind="stable")]
 
     groups = [rows]
-    times, places = time_ms[rows], world_m[:, rows]
-    if not label.name or steps(times).max(initial=0) > longest_stop_ms or _parked(times, places, longest_stop_ms).any():
-        parked = _parked(times, places, pause_ms)
+    times = time_ms[rows]
+    parked, parked_ms = _parked(times, world_m[:, rows], pause_ms)
+    if max(steps(times).max(initial=0), parked_ms) > longest_stop_ms:
         kept = np.flatnonzero(~parked)
         cuts = (steps(times[kept]) > pause_ms) | (steps(kept) > 1)
         groups = np.split(rows[kept], np.flatnonzero(cuts) + 1)
@@ -72,19 +73,25 @@ def _with_counts(pieces: list[Piece], faults: dict[str, np.ndarray]) -> list[Pie
 
 
 def _mend_clock(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> np.ndarray:
-    """Undo jumps of whole hours through which the car drove on: summer time, a stuck date, a week rollover."""
+    """Undo jumps of the clock through which the car drove on.
+
+    Those of summer time and stuck dates are whole hours. A reset or a week rollover is years.
+    """
     step_ms = steps(time_ms)
     jump_ms = np.round(step_ms / HOUR_MS) * HOUR_MS
-    true_ms = step_ms - jump_ms
     if not jump_ms.any():
         return time_ms
-    step_m = norm(steps(world_m))
-    follows = (true_ms > 0) & (true_ms <= NEXT_FIX_MS) & (step_m <= TOP_SPEED_MPS * true_ms / 1000 + NOISE_M)
+    usual_ms, reset = typical(step_ms), np.abs(step_ms) > RESET_MS
+    jump_ms[reset] = step_ms[reset] - usual_ms
+    true_ms, step_m = step_ms - jump_ms, norm(steps(world_m))
+    follows = (true_ms > 0) & (true_ms <= min(3 * usual_ms, NEXT_FIX_MS)) & ~impossible(true_ms / 1000, step_m)
     driving = follows & (step_m > DRIVING_MPS * true_ms / 1000)
-    # Forward, it could be a stop of that length unless the car is moving; backward, it can be nothing else.
-    sound = np.pad(np.where(jump_ms < 0, follows, driving), 1)
-    around = np.pad(follows, 1)
-    jumps = (jump_ms != 0) & sound[1:-1] & np.where(jump_ms < 0, around[:-2] & around[2:], sound[:-2] & sound[2:])
+
+    def thrice(mask: np.ndarray) -> np.ndarray:
+        return mask & np.r_[False, mask[:-1]] & np.r_[mask[1:], False]
+
+    # Any other jump, with the car at rest, could be the time between two trips.
+    jumps = (jump_ms != 0) & np.where(reset | (jump_ms == -HOUR_MS), thrice(follows), thrice(driving))
     mended = time_ms.copy()
     drive = np.r_[0, np.cumsum((np.abs(step_ms) > pause_ms) & ~jumps)]
     for number in np.unique(drive[1:][jumps]):
@@ -104,7 +111,8 @@ def _wrongly_dated(time_ms: np.ndarray, pause_ms: float, far_ms: float) -> np.nd
     starts = np.flatnonzero(np.r_[True, steps(ordered_ms) > pause_ms])
     sizes = np.diff(starts, append=len(order))
     alone = np.zeros(len(order), bool)
-    alone[order] = np.repeat(sizes <= STRAY_FIXES, sizes)
+    brief = ordered_ms[starts + sizes - 1] - ordered_ms[starts] <= NEXT_FIX_MS
+    alone[order] = np.repeat(brief & (sizes <= STRAY_FIXES), sizes)
     if alone.all() or not alone.any():
         return np.zeros(len(order), bool)
     suspects, others = np.flatnonzero(alone), np.flatnonzero(~alone)
@@ -118,15 +126,19 @@ def _wrongly_dated(time_ms: np.ndarray, pause_ms: float, far_ms: float) -> np.nd
     return alone
 
 
-def _parked(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> np.ndarray:
-    """Fixes that a logger went on writing through a stop longer than `pause_ms`."""
-    first = last = np.flatnonzero(time_ms + pause_ms < time_ms[-1])
+def _parked(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> tuple[np.ndarray, float]:
+    """Fixes that a logger went on writing through a stop longer than `pause_ms`, and the longest such stop."""
+    window_ms = min(pause_ms, PARKED_MS)
+    first = last = np.flatnonzero(time_ms + window_ms < time_ms[-1])
     for probe in range(1, PARKED_PROBES + 1):
-        last = np.searchsorted(time_ms, time_ms[first] + pause_ms * probe / PARKED_PROBES, "right")
+        last = np.searchsorted(time_ms, time_ms[first] + window_ms * probe / PARKED_PROBES, "right")
         still = norm(world_m[:, last] - world_m[:, first]) < PARKED_M
         first, last = first[still], last[still]
-    # A silence needs no margins: its neighbours are the ends of two trips already.
-    begin = np.searchsorted(time_ms, time_ms[first] + PULL_AWAY_MS, "right")
-    end = np.maximum(begin, np.searchsorted(time_ms, time_ms[last] - PULL_AWAY_MS))
-    size = len(time_ms)
-    return np.cumsum(np.bincount(begin, minlength=size + 1) - np.bincount(end, minlength=size + 1))[:size] > 0
+    parked, longest_ms = np.zeros(len(time_ms), bool), 0.0
+    if len(first):
+        apart = first[1:] > last[:-1]  # windows that overlap are one stop
+        for begin_ms, end_ms in zip(time_ms[first[np.r_[True, apart]]], time_ms[last[np.r_[apart, True]]], strict=True):
+            if end_ms - begin_ms > pause_ms:
+                begin, end = np.searchsorted(time_ms, [begin_ms + PULL_AWAY_MS, end_ms - PULL_AWAY_MS])
+                parked[begin:end], longest_ms = True, max(longest_ms, end_ms - begin_ms)
+    return parked, longest_ms

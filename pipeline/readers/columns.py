@@ -9,22 +9,22 @@ from pipeline.errors import InputError
 from pipeline.readers.options import ReadOptions
 
 # Names as `_key` leaves them, best first. Each may also end in "id", "no" and the like, or start with "gps".
-PERSONS = ["driver", "user", "uid", "person", "policy", "customer"]
-VEHICLES = ["vehicle", "veh", "car", "taxi", "truck", "obj", "object", "device", "tracker", "unit", "imei", "vin"]
+PERSONS = ["driver", "user", "uid", "person"]
+VEHICLES = ["vehicle", "veh", "car", "taxi", "truck", "obj", "object", "device", "tracker", "unitid", "imei", "vin"]
 NAMES = {
     "driver": PERSONS + VEHICLES,
     "trip": ["trip", "tid", "traj", "trajectory", "journey", "tripleg", "trackid", "rideid"],
     "time": ["timestamp", "datetime", "trackedat", "fixtime", "time", "recordedat", "devicetime", "t", "ts"]
-    + ["unixtime", "unixtimestamp", "epoch", "utc", "elapsedtime", "elapsed", "seconds"],
+    + ["unixtime", "unixtimestamp", "epoch", "utctime", "utc", "localtime", "elapsedtime", "elapsed", "seconds"],
     "date": ["date", "day"],
-    "lat": ["latitude", "lat", "latitudens"],
+    "lat": ["latitude", "lat", "latituden"],  # LATITUDE N/S
     "lon": ["longitude", "lon", "lng", "long", "longitudeew"],
     "x": ["x", "easting"],
     "y": ["y", "northing"],
     "point": ["geometry", "geom", "wkt"],
 }
 POSITIONS = (("lon", "lat"), ("x", "y"), ("point",))
-ID_ENDINGS = ("", "id", "name", "no", "nr", "number")
+ID_ENDINGS = ["id", "", "name", "no", "nr", "number"]
 UNIT = r"ms|millis|milliseconds|s|sec|seconds|m|metres|meters|km|ft|feet|deg|degrees|utc|local|iso"
 SEPARATORS = ",;\t| "
 SHOWN_COLUMNS = 30
@@ -66,8 +66,7 @@ def _recognise(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
             index[role] = (exact or alike)[0]
     keys = {_key(name): i for i, name in reversed(list(enumerate(names))) if i not in index.values()}
     for role, usual in NAMES.items():
-        endings = ID_ENDINGS if role in ("driver", "trip") else ("",)
-        endings = (*endings[1:2], endings[0], *endings[2:])  # an id is safer than a name
+        endings = ID_ENDINGS if role in ("driver", "trip") else [""]
         spellings = (start + name + end for name in usual for end in endings for start in ("", "gps"))
         if role not in chosen and (found := next((keys[key] for key in spellings if key in keys), None)) is not None:
             index[role] = found

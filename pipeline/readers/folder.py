@@ -12,6 +12,7 @@ from pipeline.errors import InputError
 if TYPE_CHECKING:
     from features.trip import Trip
 
+NO_ROWS = "has no rows with a position; export it again"
 BACKGROUND_TRIPS = 200  # in one unnamed folder: about as much work as a driver
 
 

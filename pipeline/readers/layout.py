@@ -10,11 +10,13 @@ from pipeline.errors import InputError
 from pipeline.readers.folder import BACKGROUND_TRIPS, Folder, blaming
 from pipeline.readers.long_tables import open_files
 from pipeline.readers.options import ReadOptions
-from pipeline.readers.sources import FOREIGN_SUFFIX, File, Listing, list_directory, list_zip, natural, printable, stem
+from pipeline.readers.sources import File, Listing, list_directory, list_zip, natural, printable, stem
 from pipeline.readers.trip_files import FileFolder, competition_positions
 
 SAMPLE_FILES = 5  # looked into, to tell tables from trips even if some are broken
-PERIOD = re.compile(r"(19|20)\d\d([-_.]?\d\d){0,2}")  # a folder named for a year, month or day
+# Folders named for a time are not drivers. Bare digits may be either, as the competition's driver 2024 is.
+DATE = re.compile(r"(19|20)\d\d([-_.]\d\d){1,2}")
+DATE_DIGITS = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 
 
 def open_path(path: Path, workspace: Path, options: ReadOptions, background: bool) -> list[Folder]:
@@ -42,12 +44,11 @@ def open_path(path: Path, workspace: Path, options: ReadOptions, background: boo
             by_driver[listing.directory[len(top) :].partition("/")[0]].append(listing)
     loose = [file for listing in by_driver.pop("", []) for file in listing.files()]
     if by_driver:  # beside drivers' folders, a file without positions is a list, a submission or a note
-        loose = [file for file in loose if _has_positions(file, options)]
+        loose = [file for file in loose if _may_hold_trips(file, options)]
     nested = [listing for own in by_driver.values() for listing in own]
 
     if _are_tables(loose, nested, top, name.lower() == "drivers", options):
         files = loose + [file for listing in nested for file in listing.files()]
-        files = [file for file in files if not FOREIGN_SUFFIX.search(file.name)] or files
         return open_files(files, path, name, workspace, options, background)
     folders = [FileFolder(printable(d), True, f"{top}{d}/", tuple(own), options) for d, own in by_driver.items()]
     size = BACKGROUND_TRIPS if background else max(len(loose), 1)
@@ -86,38 +87,47 @@ def _top(listings: list[Listing], name: str) -> str:
     return top
 
 
-def _has_positions(file: File, options: ReadOptions) -> bool:
+def _may_hold_trips(file: File, options: ReadOptions) -> bool:
     from pipeline.readers.tables import file_cells
 
     with suppress(InputError):
         return next(file_cells(file, options), None) is not None
-    return False
+    return file.kind == "parquet"  # a damaged part of a table
 
 
 def _are_tables(loose: list[File], nested: list[Listing], top: str, in_drivers: bool, options: ReadOptions) -> bool:
     """Whether columns, and not folders and files, say whose the fixes are."""
     folders = {listing.directory[len(top) :].partition("/")[0] for listing in nested}
-    if "=" in top or (nested and all("=" in listing.directory for listing in nested)):
+    if "=" in top or (nested and all("=" in own.directory for own in nested)):
         return True
-    if nested and in_drivers:
-        return False
+    if not nested and len(loose) == 1 and loose[0].entry:  # a zipped file is read as that file would be
+        return True
+    if nested and (in_drivers or all(map(DATE.fullmatch, folders))):
+        return not in_drivers
     files = loose + [listing.files()[0] for listing in nested[:: max(len(nested) // SAMPLE_FILES, 1)]]
     for file in files[:: max(len(files) // SAMPLE_FILES, 1)]:
-        if competition_positions(file, options) is None and file.kind != "gpx":
-            from pipeline.readers.tables import file_cells
-            from pipeline.readers.values import distinct
-
-            with suppress(InputError, StopIteration):
-                columns, by_role, _ = next(file_cells(file, options))
-                ids = {
-                    role: len(set(distinct(by_role[role])[1]) - {""}) for role in by_role.keys() & {"driver", "trip"}
-                }
-                if ids.get("driver", 0) > 1 or (not nested and (ids.get("driver") or ids.get("trip", 0) > 1)):
-                    return True
-                # A folder names its driver better than a vehicle's id does, unless it is named for a date.
-                if ids.get("driver") and (not columns.driver_is_vehicle or all(map(PERIOD.fullmatch, folders))):
-                    return True
+        drivers, trips, vehicles = _first_ids(file, options)
+        if len(drivers) > 1 or (not nested and (drivers or len(trips) > 1)):
+            return True
+        # A folder names its driver better than a vehicle's id does.
+        if drivers - folders and (not vehicles or all(map(DATE_DIGITS.fullmatch, folders))):
+            return True
     return False
+
+
+def _first_ids(file: File, options: ReadOptions) -> tuple[set[str], set[str], bool]:
+    """The drivers and trips that a file's first rows name, and whether those drivers are vehicles."""
+    if file.kind != "gpx" and competition_positions(file, options) is None:
+        from pipeline.readers.tables import file_cells
+        from pipeline.readers.values import distinct
+
+        with suppress(InputError, StopIteration, NotImplementedError):
+            columns, by_role, _ = next(file_cells(file, options))
+            drivers, trips = (
+                set(distinct(by_role[r])[1]) - {""} if r in by_role else set() for r in ("driver", "trip")
+            )
+            return drivers, trips, bool(drivers) and columns.driver_is_vehicle
+    return set(), set(), False
 
 
 def _check(folder: FileFolder) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.cleaning.fixes import ELAPSED, Label
 from pipeline.errors import InputError
-from pipeline.readers.folder import Folder, blaming, digest_of
+from pipeline.readers.folder import NO_ROWS, Folder, blaming, digest_of
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, stem
 from pipeline.readers.spill import Dealer, SpillFolder, spilled
@@ -19,6 +19,7 @@ from pipeline.readers.spill import Dealer, SpillFolder, spilled
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pipeline.readers.rows import Rows
     from pipeline.readers.tables import Cells
     from pipeline.readers.times import TimeReader
 
@@ -38,9 +39,10 @@ def open_files(
 
         return file_cells(file, options)
 
-    # A small CSV that cannot be read is taken for one bad trip. A Parquet file is part of many drivers' data.
-    alone = len(files) == 1
-    tables = [_Table(str(f), stem(f.name), partial(cells, f), alone or f.kind == "parquet") for f in files]
+    tables = [
+        _Table(str(file), stem(file.name), partial(cells, file), len(files) == 1 or file.kind == "parquet")
+        for file in files
+    ]
     content = [(file.name, file.digest()) for file in files]
     return _open(tables, content, str(source), name, workspace, options, background)
 
@@ -74,27 +76,43 @@ def _open(
 
 
 def _deal(tables: list[_Table], options: ReadOptions, dealer: Dealer) -> None:
-    from pipeline.readers.rows import read_rows
     from pipeline.readers.times import AmbiguousDatesError, TimeReader
 
-    times = TimeReader(options.time_format)
+    times, bulk = TimeReader(options.time_format), False
+    failed: list[tuple[_Table, str]] = []
     for table in tables:
         started = False
         try:
-            for cells in table.cells():
-                try:
-                    batches = list(read_rows([cells], times))
-                except AmbiguousDatesError:
-                    _look_ahead(tables, times)
-                    batches = list(read_rows([cells], times))
-                for rows in batches:
-                    started = True
-                    dated = np.any(rows.fixes["zone"] != ELAPSED)
-                    dealer.add(rows, Label.of_column("") if dated else Label.of_file(table.name))
+            for rows in _settled_rows(table, tables, times):
+                started = True
+                bulk = bulk or len(rows.named("driver")) > 1 or len(rows.named("trip")) > 1
+                dated = np.any(rows.fixes["zone"] != ELAPSED)
+                dealer.add(rows, Label.of_column("") if dated else Label.of_file(table.name))
         except InputError as error:
             if table.essential or started or isinstance(error, AmbiguousDatesError):
                 raise InputError(f"{table.path}: {error}") from None
-            dealer.add_problem(table.name, f"{Path(table.path).name}: {error}")
+            failed.append((table, str(error)))
+        else:
+            if not (started or table.essential):
+                failed.append((table, NO_ROWS))
+    # Where each file is one trip, a bad file is one bad trip. Among larger tables it is an unknown loss.
+    for table, problem in failed:
+        if not bulk:
+            dealer.add_problem(table.name, f"{Path(table.path).name}: {problem}")
+        elif problem != NO_ROWS:
+            raise InputError(f"{table.path}: {problem}; if it holds no trips, move it out of the folder")
+
+
+def _settled_rows(table: _Table, tables: list[_Table], times: "TimeReader") -> "Iterator[Rows]":
+    from pipeline.readers.rows import read_rows
+    from pipeline.readers.times import AmbiguousDatesError
+
+    for cells in table.cells():
+        try:
+            yield from read_rows([cells], times)
+        except AmbiguousDatesError:
+            _look_ahead(tables, times)
+            yield from read_rows([cells], times)
 
 
 def _look_ahead(tables: list[_Table], times: "TimeReader") -> None:
@@ -119,4 +137,4 @@ def _check_readable(source: str, folders: list[SpillFolder]) -> None:
                 if not trip.problem:
                     return
                 problem = problem or trip.problem
-        raise InputError(problem or "has no rows with a position; export it again")
+        raise InputError(problem or NO_ROWS)

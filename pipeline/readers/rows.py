@@ -13,6 +13,7 @@ from pipeline.readers.tables import Cells
 from pipeline.readers.times import TimeReader
 from pipeline.readers.values import distinct, numbers, points
 
+TOTALS = ("total", "totals", "grand total", "sum", "average")
 METRES_PER_UNIT = {"km": 1000.0, "ft": 0.3048, "feet": 0.3048}
 
 
@@ -53,13 +54,18 @@ def _rows(cells: Cells, times: TimeReader) -> Rows:
     driver, drivers = distinct(by_role["driver"]) if "driver" in by_role else none
     fixes["trip"], trips = distinct(by_role["trip"]) if "trip" in by_role else none
     # Empty rows, totals and repeated headers are no fixes. Among bare x,y they may be lost seconds, and stay.
-    blank = np.isnan(x) | np.isnan(y)
-    if blank.any() and by_role.keys() & {"driver", "trip", "time"}:
+    untimed = np.isnan(fixes["time_ms"])
+    if by_role.keys() & {"driver", "trip", "time"} and untimed.any():
         header = columns.name("trip").strip() if "trip" in by_role else ""
         in_trip = np.array([name not in ("", header) for name in trips])[fixes["trip"]]
-        keep = ~blank | in_trip | np.isfinite(fixes["time_ms"])
+        total = _is_total(drivers)[driver] | _is_total(trips)[fixes["trip"]]
+        keep = ~untimed | (~total & (in_trip | ~(np.isnan(x) | np.isnan(y))))
         fixes, driver = fixes[keep], driver[keep]
     return Rows(columns, fixes, trips, driver, drivers)
+
+
+def _is_total(names: list[str]) -> np.ndarray:
+    return np.array([name.lower().rstrip(":") in TOTALS for name in names])
 
 
 def _positions(cells: Cells) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -73,6 +79,10 @@ def _positions(cells: Cells) -> tuple[np.ndarray, np.ndarray, bool]:
     x, y = points(by_role["point"])
     if crs is not None:
         from pyproj import Transformer
+        from pyproj.exceptions import ProjError
 
-        return *Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y), True
+        try:
+            return *Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y), True
+        except ProjError:
+            raise InputError("its points are in an unknown coordinate system; convert them to EPSG:4326") from None
     return x, y, bool(2 * np.count_nonzero((np.abs(x) > 180) | (np.abs(y) > 90)) < np.isfinite(x).sum())

@@ -19,7 +19,7 @@ from pipeline.readers import archive
 DATA_SUFFIX = re.compile(r"(?i)\.(csv|tsv|gpx|parquet|pq)(\.gz)?$")
 # Trips may be in these too, so they are reported and not passed over.
 FOREIGN_SUFFIX = re.compile(r"(?i)\.(xlsx?|ods|kml|kmz|fit|tcx|nmea|geojson)$")
-STRAY = re.compile(r"(?i)\.|~\$|__MACOSX$|_temporary$|_delta_log$|(truth|readme)\.\w+(\.gz)?$")
+STRAY = re.compile(r"(?i)\.|~\$|__MACOSX$|_temporary$|_delta_log$|(truth|readme|sample_?submission)\.\w+(\.gz)?$")
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 

@@ -28,8 +28,9 @@ from pipeline.readers.sources import natural
 if TYPE_CHECKING:
     from pipeline.readers.rows import Rows
 
-BUFFER_FIXES = 3_000_000  # 100 MB: enough for one write a driver to be worth opening the file
+BUFFER_FIXES = 6_000_000  # 200 MB: enough for one write a driver to be worth opening the file
 MAX_DRIVERS = 500_000  # more means that the column numbers the rows
+UNUSED_S = 7 * 24 * 3600  # a table that grows daily would otherwise leave a copy for each day
 ABANDONED_S = 3600  # a spill being built is touched every few seconds
 
 
@@ -173,6 +174,8 @@ def spilled(
     background: bool,
 ) -> list[SpillFolder]:
     """The spill at `directory`. If it is absent or damaged, `deal` fills a new one, which must pass `check`."""
+    with suppress(OSError):
+        os.utime(directory)
     if folders := _load_intact(directory, name, pause_s):
         return folders
     try:
@@ -201,8 +204,10 @@ def spilled(
 
 
 def _sweep(parent: Path) -> None:
-    """Remove what killed runs left behind."""
-    for scratch in parent.glob(".*.partial"):
+    """Remove what killed runs left behind, and spills that are no longer read."""
+    for directory in parent.iterdir():
         with suppress(OSError):
-            if time.time() - max(path.stat().st_mtime for path in (scratch, *scratch.iterdir())) > ABANDONED_S:
-                shutil.rmtree(scratch)
+            unfinished = directory.suffix == ".partial"
+            paths = (directory, *directory.iterdir()) if unfinished else (directory,)
+            if time.time() - max(path.stat().st_mtime for path in paths) > (ABANDONED_S if unfinished else UNUSED_S):
+                shutil.rmtree(directory)

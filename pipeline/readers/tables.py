@@ -115,14 +115,14 @@ def _swallowed_rows(block: str, rows: int) -> bool:
 
 
 def _parquet_cells(stream: IO[bytes], keys: dict[str, str], options: ReadOptions) -> Iterator[Cells]:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
     with ExitStack() as stack:
         if not isinstance(stream, io.BufferedReader):  # Parquet is read out of order, which packed bytes cannot be
             packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(packed, stream)
         try:
-            table = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            table = parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
             names = table.schema_arrow.names
             columns = find_columns(_with_keys(names, keys), options)
             wanted = {i: names[i] for i in columns.index.values() if i < len(names)}
@@ -169,7 +169,7 @@ def frame_cells(frame: "pd.DataFrame", options: ReadOptions) -> Iterator[Cells]:
             series.append(values)
             names.append(str(name))
     columns = find_columns(names, options)
-    crs = getattr(series[columns.index["point"]], "crs", None) if "point" in columns.index else None
+    crs = getattr(series[columns.index["point"]].array, "crs", None) if "point" in columns.index else None
     for start in range(0, len(frame), BATCH_ROWS):
         stored = {i: _to_arrow(series[i].array[start : start + BATCH_ROWS]) for i in columns.index.values()}
         yield _cells(columns, stored, {}, crs)

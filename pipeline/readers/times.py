@@ -17,6 +17,8 @@ Times = tuple[np.ndarray, np.ndarray | int]  # FIX's time_ms and zone
 
 CLOCK = r"^(?P<date>.*?)(?:^|[T\s,_-]+)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<rest>.*)$"
 COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)"
+HHMMSS = r"^(\d\d?)(\d\d)(\d\d(?:\.\d+)?)$"
+NUMERIC = r"^[-+]?\d[\d.,' ]*([eE][-+]?\d+)?$"
 OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?(?!\d)")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 FIRST_EPOCH_S = 1e8  # 1973: a smaller number counts from the start of the log
@@ -42,11 +44,17 @@ class TimeReader:
             time_ms, zone = _from_timestamps(cells)
         elif pa.types.is_duration(cells.type):
             time_ms, zone = numbers(cells.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1000, ELAPSED
-        elif (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)) and not self.time_format:
+        elif self._counts(cells, dates):
             time_ms, zone = self._from_numbers(cells, unit)
         else:
             time_ms, zone = self._from_text(as_text(cells), dates, unit)
         return np.where((time_ms > CALENDAR_MS[0]) & (time_ms < CALENDAR_MS[1]), np.round(time_ms), np.nan), zone
+
+    def _counts(self, cells: pa.Array, dates: pa.Array | None) -> bool:
+        """Whether the cells are plain numbers, and not digits that spell a time, as 81500 beside a date does."""
+        if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+            return False
+        return dates is None or (pc.max(cells).as_py() or 0) >= FIRST_EPOCH_S
 
     def _from_numbers(self, cells: pa.Array, unit: str) -> Times:
         values = numbers(cells)
@@ -67,16 +75,22 @@ class TimeReader:
         filled = text.filter(pc.not_equal(text, ""))
         sample = filled[:: max(len(filled) // 100, 1)]
         if dates is not None and len(sample):
-            if matching(sample, r"^[0-2]\d[0-5]\d[0-5]\d(\.\d+)?$").all():
-                text, sample = (pc.replace_substring_regex(t, r"^(\d\d)(\d\d)", r"\1:\2:") for t in (text, sample))
+            if matching(sample, r"^[0-2]?\d[0-5]\d[0-5]\d(\.\d+)?$").all():
+                text, sample = (pc.replace_substring_regex(t, HHMMSS, r"\1:\2:\3") for t in (text, sample))
             if matching(sample, r"^\d\d?:\d\d").mean() > 0.5:
                 days = pc.replace_substring_regex(as_text(dates), r"[T ]00:00:00.*", "")
                 text = pc.binary_join_element_wise(days, text, " ")
-        if self.time_format and (times := _from_format(text, self.time_format)):
-            return times
-        if len(sample) and matching(sample, r"^[-+]?\d[\d.,' ]*([eE][-+]?\d+)?$").mean() > 0.5:
-            return self._from_numbers(text, unit)
-        time_ms, zone = _from_iso(text) or self._from_clock(text)
+        time_ms, zone = (
+            _from_format(text, self.time_format) if self.time_format else (np.full(len(text), np.nan), LOCAL)
+        )
+        if (read := np.isfinite(time_ms)).sum() < len(filled) or not read.any():
+            # For cells spelled otherwise, as a background's may be, the format still orders day and month.
+            rest = text.filter(~read) if read.any() else text
+            numeric = not read.any() and len(sample) and matching(sample, NUMERIC).mean() > 0.5
+            zone = np.full(len(text), zone)
+            time_ms[~read], zone[~read] = (
+                self._from_numbers(rest, unit) if numeric else _from_iso(rest) or self._from_clock(rest)
+            )
         if 2 * np.isfinite(time_ms).sum() < len(filled):
             example = text.filter(pc.and_(pc.not_equal(text, ""), pa.array(np.isnan(time_ms))))[0].as_py()
             raise InputError(
@@ -90,7 +104,8 @@ class TimeReader:
         parts = pc.extract_regex(pc.replace_substring_regex(text, COMPACT, r"\1-\2-\3 \4:\5:\6"), CLOCK)
         day, hour, minute, second, rest = (pc.struct_field(parts, i) for i in range(5))
         code, contexts = distinct(pc.binary_join_element_wise(day, rest, "|"))
-        days, half_days, zones = np.array([self._context(c) for c in self._settled(contexts)]).T[:, code]
+        self._settle(contexts, has_seconds=pc.any(pc.not_equal(second, "")).as_py())
+        days, half_days, zones = np.array([self._context(context) for context in contexts]).T[:, code]
         hours = np.where(np.isnan(half_days), numbers(hour), numbers(hour) % 12 + 12 * half_days)
         seconds = np.nan_to_num(numbers(pc.replace_substring(second, ",", ".")))
         minutes = hours * 60 + numbers(minute) - np.where(zones < LOCAL, zones, 0)
@@ -98,7 +113,7 @@ class TimeReader:
         undated = zones == ELAPSED
         return np.where(undated & (2 * undated.sum() < len(undated)), np.nan, time_ms), zones
 
-    def _settled(self, contexts: list[str]) -> list[str]:
+    def _settle(self, contexts: list[str], has_seconds: bool) -> None:
         """Learn the order of day and month from any date that can be read only one way."""
         orders, doubtful = set(), ""
         for context in contexts:
@@ -116,8 +131,8 @@ class TimeReader:
             raise AmbiguousDatesError(
                 f"the date {doubtful!r} could be day-first or month-first; "
                 "say which with --time-format '%d/%m/%Y %H:%M:%S' or '%m/%d/%Y %H:%M:%S'"
+                + ("" if has_seconds else "; the times also lack seconds, which a spreadsheet may have dropped")
             )
-        return contexts
 
     def _context(self, context: str) -> tuple[float, float, int]:
         """Days since 1970, half days from AM or PM, and zone."""
@@ -167,8 +182,8 @@ def _from_timestamps(cells: pa.Array) -> Times:
         return numbers(stamps.cast(pa.int64())) / {"s": 1e-3, "ms": 1, "us": 1e3, "ns": 1e6}[stamps.type.unit]
 
     time_ms = milliseconds(cells)
-    if cells.type.tz in (None, "UTC"):
-        return time_ms, 0 if cells.type.tz else LOCAL
+    if re.fullmatch(r"|UTC|[+-][\d:]+", zone := cells.type.tz or ""):
+        return time_ms, _zone(zone)
     return time_ms, np.nan_to_num(np.round((milliseconds(pc.local_timestamp(cells)) - time_ms) / 60_000))
 
 
@@ -182,16 +197,13 @@ def _from_iso(text: pa.Array) -> Times | None:
     return None
 
 
-def _from_format(text: pa.Array, time_format: str) -> Times | None:
-    """None if most cells are spelled otherwise, as a background's may be: the format then only orders day and month."""
+def _from_format(text: pa.Array, time_format: str) -> Times:
     import pandas as pd
 
     try:
         stamps = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"--time-format {time_format!r} is not a strptime format: {error}") from None
-    if stamps.notna().mean() <= 0.5:
-        return None
     time_ms, _ = _from_timestamps(pa.array(stamps))
     if not re.search("%[YyxcF]", time_format):
         return time_ms % DAY_MS, ELAPSED

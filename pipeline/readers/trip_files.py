@@ -1,5 +1,6 @@
 """A driver whose trips are files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ import numpy as np
 from features.trip import Trip
 from pipeline.cleaning import check_folder_size, clean_trips, untimed_trip
 from pipeline.cleaning.fixes import MAX_TRIP_FIXES, Label
+from pipeline.cleaning.places import MAX_GRID_M
 from pipeline.errors import InputError
-from pipeline.readers.folder import blaming, digest_of
+from pipeline.readers.folder import NO_ROWS, blaming, digest_of
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, Listing, natural, stem
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from pipeline.readers.times import TimeReader
 
 COMPETITION_BYTES = 1 << 18  # the competition's longest trips take a tenth of this
+TENTHS = re.compile(rb"x,y(?:\r?+\n-?+\d{1,9}+\.\d,-?+\d{1,9}+\.\d)++\s*")
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,19 @@ class FileFolder:
 
 def competition_positions(file: File, options: ReadOptions) -> np.ndarray | None:
     """(2, n) positions of a clean `x,y` file, with numpy alone. None for any other, which the table reader takes."""
-    if file.kind != "csv" or "=" in file.name or any(name.lower() in ("x", "y") for _, name in options.columns):
+    if file.kind != "csv" or any(name.lower() in ("x", "y") for _, name in options.columns):
         return None
     with suppress(ValueError):
         with file.open() as stream:
             content = stream.read(COMPETITION_BYTES)
-        if content.startswith((b"x,y\n", b"x,y\r\n")) and len(content) < COMPETITION_BYTES and content[3:].strip():
+        if len(content) == COMPETITION_BYTES:
+            return None
+        if TENTHS.fullmatch(content):  # whole numbers are parsed several times as fast, and divide to the same floats
+            tenths = np.fromstring(content[3:].replace(b",", b" ").replace(b".", b""), np.int64, sep=" ")
+            return np.ascontiguousarray(tenths.reshape(-1, 2).T) / 10
+        if content.startswith((b"x,y\n", b"x,y\r\n")) and content[3:].strip():
             xy_m = np.loadtxt(content.decode().splitlines()[1:], delimiter=",", comments=None, ndmin=2)
-            if xy_m.shape[1] == 2 and np.abs(xy_m).max() < 1e12:
+            if xy_m.shape[1] == 2 and np.abs(xy_m).max() < MAX_GRID_M:
                 return np.ascontiguousarray(xy_m.T)
     return None
 
@@ -120,7 +128,7 @@ def _file_rows(file: File, options: ReadOptions, times: "TimeReader") -> "list[R
         if sum(len(rows.fixes) for rows in batches) > MAX_TRIP_FIXES:
             raise InputError(f"has over {MAX_TRIP_FIXES:,} fixes, the limit in a driver's folder; split it into trips")
     if not batches:
-        raise InputError("has no rows with a position; export it again")
+        raise InputError(NO_ROWS)
     if len(drivers := sorted(_named(batches, "driver"))) > 1:
         raise InputError(
             f"holds several drivers ({drivers[0]}, {drivers[1]}) but is filed under one; pass it as a table "

@@ -26,7 +26,8 @@ def distinct(cells: pa.Array) -> tuple[np.ndarray, list[str]]:
         if pc.all(pc.equal(cells, pc.floor(cells))).as_py():
             cells = cells.cast(pa.int64(), safe=False)
     coded = pc.dictionary_encode(cells)
-    return coded.indices.fill_null(len(coded.dictionary)).to_numpy(), [*as_text(coded.dictionary).to_pylist(), ""]
+    texts = pc.utf8_trim(as_text(coded.dictionary), "\0 ")  # fixed-width exports pad with NULs
+    return coded.indices.fill_null(len(texts)).to_numpy(), [*texts.to_pylist(), ""]
 
 
 def numbers(cells: pa.Array) -> np.ndarray:
@@ -34,7 +35,7 @@ def numbers(cells: pa.Array) -> np.ndarray:
     try:
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
-        text = pc.replace_substring_regex(as_text(cells), r"[\s\x{a0}\x{202f}'’°]", "")
+        text = pc.replace_substring_regex(pc.utf8_normalize(as_text(cells), "NFKC"), r"[\s'’°]", "")
     text = pc.replace_substring(text, "−", "-")
     sign = np.where(matching(text, r"^[SW]|[SW]$"), -1.0, 1.0)
     text = pc.utf8_trim(text, "NSEW")
