@@ -16,7 +16,7 @@ from pipeline.cleaning.splitting import DAY_MS, Piece, split
 from pipeline.errors import InputError
 
 EPOCH = datetime(1970, 1, 1)
-MILLISECOND_STEP = 100  # a stopwatch column that counts in steps this large is not in seconds
+MILLISECOND_STEP = 90  # a stopwatch column that counts in steps this large is not in seconds
 
 
 def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) -> list[Trip]:
@@ -96,8 +96,10 @@ def _label_trips(fixes: np.ndarray, world_m: np.ndarray, label: Label, pause_s: 
         yield untimed_trip(name, world_m[:2])
     elif not (placed & timed).any():
         yield Trip(name, problem="the positions have no times, so speeds are unknown; export the trip with its times")
+    elif (elapsed := fixes["zone"][timed.argmax()] == ELAPSED) and _counts_milliseconds(time_ms[timed]):
+        yield Trip(name, problem="the times do not seem to count seconds; if milliseconds, call the column time_ms")
     else:
-        if fixes["zone"][timed.argmax()] == ELAPSED:  # a time of day without a date starts again at midnight
+        if elapsed:  # a time of day without a date starts again at midnight
             time_ms = time_ms.copy()
             time_ms[timed] = np.unwrap(time_ms[timed], period=DAY_MS, discont=0.9 * DAY_MS)
         pieces = split(time_ms, world_m, label, pause_s)
@@ -106,6 +108,11 @@ def _label_trips(fixes: np.ndarray, world_m: np.ndarray, label: Label, pause_s: 
         for piece in pieces:
             trip = _timed_trip(fixes, world_m, piece, label.name, piece is pieces[0])
             yield replace(trip, notes=trip.notes + notes) if label.name and len(pieces) > 1 else trip
+
+
+def _counts_milliseconds(time_ms: np.ndarray) -> bool:
+    ticks_ms = steps(np.unique(time_ms))
+    return len(ticks_ms) > 0 and typical(ticks_ms) >= 1000 * MILLISECOND_STEP
 
 
 def _timed_trip(fixes: np.ndarray, world_m: np.ndarray, piece: Piece, name: str, first: bool) -> Trip:
@@ -119,8 +126,6 @@ def _timed_trip(fixes: np.ndarray, world_m: np.ndarray, piece: Piece, name: str,
         _check_size(fixes=len(track), duration_s=track.time_s[-1])
         if not head["degrees"]:
             check_metres(track.world_m[:2])
-        if start is None and len(track) > 1 and typical(track.step_s) >= MILLISECOND_STEP:
-            raise InputError("the times do not seem to count seconds; if milliseconds, call the column time_ms")
         track = drop_faults(track, piece.cleaned)
         _check_size(length_m=track.length_m.sum())
     except InputError as error:

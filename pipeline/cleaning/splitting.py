@@ -10,6 +10,7 @@ from pipeline.cleaning.fixes import DRIVING_MPS, Label, impossible, norm, steps,
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 NEXT_FIX_MS = 35_000  # trackers on the move report at least every half minute
+SLOWEST_TRACKER_MS = 1_800_000  # a longer silence is a pause for any tracker
 STRAY_FIXES = 10  # a receiver has the right date within this many fixes
 RESET_MS = 5 * 365 * DAY_MS  # reset clocks and week rollovers are out by more, and no car stands that long
 PARKED_M = 40.0  # a parked receiver wanders this far among buildings
@@ -48,8 +49,10 @@ def split(time_ms: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float
 
     groups = [rows]
     times = time_ms[rows]
+    if len(times) > 1:  # for a slow tracker, a missed report or two is no pause
+        pause_ms = max(pause_ms, min(3 * typical(steps(times)), SLOWEST_TRACKER_MS))
     parked, parked_ms = _parked(times, world_m[:, rows], pause_ms)
-    if max(steps(times).max(initial=0), parked_ms) > longest_stop_ms:
+    if max(steps(times).max(initial=0), parked_ms) > max(pause_ms, longest_stop_ms):
         kept = np.flatnonzero(~parked)
         cuts = (steps(times[kept]) > pause_ms) | (steps(kept) > 1)
         groups = np.split(rows[kept], np.flatnonzero(cuts) + 1)

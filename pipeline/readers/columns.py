@@ -75,8 +75,8 @@ def _recognise(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
 
 def find_columns(names: Sequence[str], options: ReadOptions) -> Columns:
     """Raises InputError, listing what is needed and what was found, if there are no positions."""
-    if [name.strip().lower() for name in names] == ["x", "y"] and not {"lat", "lon"} & dict(options.columns).keys():
-        options = ReadOptions()  # --columns is for the user's own files, not for a background beside them
+    if [name.strip().lower() for name in names] == ["x", "y"] and not options.maps_xy:
+        options = ReadOptions()
     index = _recognise(names, options)
     found = ", ".join(repr(name.strip()[:40]) for name in names[:SHOWN_COLUMNS])
     for role, wanted in options.columns:
@@ -112,6 +112,8 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def find_header(lines: Sequence[str], options: ReadOptions) -> tuple[int, str, list[str]]:
     """The header's line number, separator and names: the first line that names positions, or the nearest to it."""
+    if "\0" in "".join(lines[:1]):
+        raise InputError("is not UTF-8 text; save it as CSV UTF-8")
     best, best_score = None, (-1, 0, 0)
     for number, line in enumerate(lines):
         for separator in SEPARATORS:
@@ -127,6 +129,4 @@ def find_header(lines: Sequence[str], options: ReadOptions) -> tuple[int, str, l
                 best, best_score = (number, separator, names), score
     if best is None:
         raise InputError("is empty; export it again")
-    if "\0" in "".join(lines):
-        raise InputError("is not UTF-8 text; save it as CSV UTF-8")
     return best

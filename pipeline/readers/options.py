@@ -16,6 +16,11 @@ class ReadOptions:
     # Without a trip column, a longer stop ends a trip. Lights and level crossings take less than five minutes.
     pause_s: float = 300.0
 
+    @property
+    def maps_xy(self) -> bool:
+        """Unless it does, `columns` is not about files of bare x,y, such as a background beside the user's tables."""
+        return any(name.lower() in ("x", "y") for _, name in self.columns)
+
     def __post_init__(self) -> None:
         for role, _ in self.columns:
             if role not in ROLES:

@@ -56,7 +56,7 @@ class FileFolder:
 
 def competition_positions(file: File, options: ReadOptions) -> np.ndarray | None:
     """(2, n) positions of a clean `x,y` file, with numpy alone. None for any other, which the table reader takes."""
-    if file.kind != "csv" or any(name.lower() in ("x", "y") for _, name in options.columns):
+    if file.kind != "csv" or options.maps_xy:
         return None
     with suppress(ValueError):
         with file.open() as stream:
