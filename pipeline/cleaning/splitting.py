@@ -135,7 +135,8 @@ def _parked(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> tuple[
     first = last = np.flatnonzero(time_ms + window_ms < time_ms[-1])
     for probe in range(1, PARKED_PROBES + 1):
         last = np.searchsorted(time_ms, time_ms[first] + window_ms * probe / PARKED_PROBES, "right")
-        still = norm(world_m[:, last] - world_m[:, first]) < PARKED_M
+        before_m, after_m = (norm(world_m[:, probed] - world_m[:, first]) for probed in (last - 1, last))
+        still = np.maximum(before_m, after_m) < PARKED_M
         first, last = first[still], last[still]
     parked, longest_ms = np.zeros(len(time_ms), bool), 0.0
     if len(first):

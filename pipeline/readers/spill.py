@@ -85,8 +85,8 @@ class _Share:
 class Dealer:
     """Takes batches of rows in any order and appends each driver's to their file."""
 
-    def __init__(self, directory: Path, background: bool) -> None:
-        self.directory, self.background = directory, background
+    def __init__(self, directory: Path, background: bool, pause_s: float) -> None:
+        self.directory, self.background, self.pause_s = directory, background, pause_s
         self.labels: dict[Label, int] = {}
         self.numbers: dict[tuple[str, int], int] = {}
         self.shares: list[_Share] = []
@@ -136,8 +136,26 @@ class Dealer:
                 share.write(fixes.view(np.uint8).data)
         os.utime(self.directory)
 
+    def _divide_log(self, code: int) -> None:
+        """Deal a background's fixes of no driver and no trip again, cut at pauses, now that all are in."""
+        share = self.shares[self._number("", code // BACKGROUND_TRIPS)]
+        if code in share.trips:
+            fixes = np.fromfile(share.path, FIX)
+            time_ms = np.where(fixes["trip"] == code, fixes["time_ms"], np.nan)
+            ordered_ms = np.sort(time_ms)
+            cuts_ms = ordered_ms[1:][np.diff(ordered_ms) > 1000 * self.pause_s][
+                BACKGROUND_TRIPS - 1 :: BACKGROUND_TRIPS
+            ]
+            numbers = np.array([self._number("", -1 - part) for part in range(len(cuts_ms) + 1)])
+            share.path.unlink()
+            share.fixes, share.trips, share.digest = 0, set(), hashlib.sha256()
+            self.waiting.append((numbers[np.searchsorted(cuts_ms, time_ms, "right")], fixes))
+            self._flush()
+
     def finish(self) -> None:
         self._flush()
+        if self.background and (code := self.labels.get(Label.of_column(""))) is not None:
+            self._divide_log(code)
         labels = list(self.labels)
         shares = sorted((s for s in self.shares if s.fixes or s.problems), key=lambda share: natural(share.driver))
         for share in shares:
@@ -184,7 +202,7 @@ def spilled(
         with tempfile.TemporaryDirectory(".partial", ".", directory.parent) as scratch:
             draft = Path(scratch, "new")
             draft.mkdir(mode=0o700)
-            dealer = Dealer(draft, background)
+            dealer = Dealer(draft, background, pause_s)
             deal(dealer)
             dealer.finish()
             check(_load(draft, name, pause_s) or [])

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pipeline.cleaning.fixes import ELAPSED, LOCAL, typical
 from pipeline.cleaning.splitting import DAY_MS
 from pipeline.errors import InputError
-from pipeline.readers.values import as_text, distinct, matching, numbers
+from pipeline.readers.values import as_text, converted, distinct, matching, numbers
 
 Times = tuple[np.ndarray, np.ndarray | int]  # FIX's time_ms and zone
 
@@ -43,7 +43,10 @@ class TimeReader:
         if pa.types.is_timestamp(cells.type):
             time_ms, zone = _from_timestamps(cells)
         elif pa.types.is_duration(cells.type):
-            time_ms, zone = numbers(cells.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1000, ELAPSED
+            micros = cells.cast(pa.duration("us"), safe=False).cast(pa.int64())
+            if dates is not None:  # the time since that midnight
+                return self.read(micros.cast(pa.time64("us")), dates)
+            time_ms, zone = numbers(micros) / 1000, ELAPSED
         elif self._counts(cells, dates):
             time_ms, zone = self._from_numbers(cells, unit)
         else:
@@ -188,11 +191,11 @@ def _from_timestamps(cells: pa.Array) -> Times:
 
 
 def _from_iso(text: pa.Array) -> Times | None:
-    """The usual spelling, ten times as fast as any other."""
+    """The usual spelling, which Arrow reads by itself."""
     if len(text) and ":" in (first := text[0].as_py()):
         zoned = _zone(first[-6:]) != LOCAL
         with suppress(pa.ArrowInvalid):
-            time_ms, zone = _from_timestamps(text.cast(pa.timestamp("us", "UTC" if zoned else None)))
+            time_ms, zone = _from_timestamps(converted(text, pa.timestamp("us", "UTC" if zoned else None)))
             return time_ms, _zones(text) if zoned else zone
     return None
 

@@ -133,8 +133,9 @@ def test_zip64_and_a_damaged_member(tmp_path, monkeypatch):
 
 def test_a_background_comes_in_parts(tmp_path):
     flat = write(tmp_path / "flat", {f"{n}.csv": XY for n in range(401)})
-    table = pd.DataFrame({"trip": np.arange(401).repeat(2), "x": [0, 5] * 401, "y": 0})
-    for source in (flat, table):
+    table = pd.DataFrame({"trip": np.arange(401).repeat(2), "x": [0, 100] * 401, "y": 0})
+    log = table.assign(time=1_700_000_000 + 1000 * table.trip + table.x // 20).drop(columns="trip")
+    for source in (flat, table, log):
         folders = open_folders(source, workspace=tmp_path / "work", background=True)
         assert [(folder.named, len(folder.read())) for folder in folders] == [(False, 200), (False, 200), (False, 1)]
 

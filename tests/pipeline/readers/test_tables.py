@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.errors import InputError
-from pipeline.readers.values import numbers
+from pipeline.readers.values import distinct, numbers
 from tests.pipeline.readers.drives import XY, assert_is_the_drive, drive, gpx, names, read, read_text, write
 
 ROWS = drive(driver="007", trip="01")
@@ -47,11 +47,19 @@ def test_files_as_people_save_them(tmp_path, text):
     [
         (["1,5", "-1.234,5", "1 234,5", "n/a"], [1.5, -1234.5, 1234.5, np.nan]),
         (["1,234.5", "1,234", "2.5", "\u22121e1"], [1234.5, 1234, 2.5, -10]),
+        (["999", "1,001"], [999, 1001]),
+        (["48,101", "48,102"], [48.101, 48.102]),
+        (["48,101", "48,1", "48"], [48.101, 48.1, 48]),
         (["11.5 W", "48.1°N", "S3", ""], [-11.5, 48.1, -3, np.nan]),
     ],
 )
 def test_numbers(cells, expected):
     np.testing.assert_array_equal(numbers(pa.array(cells)), expected)
+
+
+def test_ids_of_other_types():
+    assert distinct(pa.array([7.0, np.nan]))[1] == ["7", ""]
+    assert distinct(pa.array([bytes(15) + b"\7"], pa.uuid()))[1][0] == "00000000-0000-0000-0000-000000000007"
 
 
 def test_columns_can_be_named_or_ignored():
@@ -122,6 +130,8 @@ def test_times_without_a_date():
         (trip,) = read_text(rows)
         assert trip.start is None
         assert_is_the_drive(trip)
+    dated = stopwatch.assign(date="2024-03-14", time=pd.to_timedelta(stopwatch.time, "ms"))
+    assert names(dated) == {"?table": ["20240314T000000"]}
     with pytest.raises(InputError, match="milliseconds"):
         read_text(stopwatch)
 
