@@ -2,10 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from pipeline.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,3 +32,23 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     inert = {name: text[name].fillna("").astype(str).str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True) for name in text}
     with replacing(path) as scratch:
         table.assign(**inert).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def check_outside(path: Path, inputs: Sequence[object], option: str) -> None:
+    for source in inputs:
+        if (
+            isinstance(source, str | Path)
+            and source
+            and path.resolve().is_relative_to(Path(source).expanduser().resolve())
+        ):
+            raise InputError(f"{path}: would be written into the input {source}; name another place with {option}")
+
+
+def check_writable(path: Path, inputs: Sequence[object], option: str) -> None:
+    """Refuse, before the work and not after it, a file that cannot or must not be written."""
+    check_outside(path, inputs, option)
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is not a plain file; give {option} a file's name")
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: cannot write in {folder}; name another place with {option}")

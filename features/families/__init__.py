@@ -1,0 +1,1 @@
+"""Feature families. Each is a function from `Signals` to columns, listed in `features.table`."""

@@ -1,0 +1,27 @@
+"""The feature table: every family's columns side by side."""
+
+from functools import cache
+
+import numpy as np
+
+from features.families.bands import bands
+from features.families.profiles import profiles
+from features.families.rhythm import rhythm
+from features.families.totals import totals
+from features.ragged import Ragged
+from features.signals import Signals, signals
+from features.summaries import Column
+
+FAMILIES = (totals, profiles, bands, rhythm)
+
+
+def feature_table(s: Signals) -> np.ndarray:
+    """Shape (trips, features), in the order of `feature_columns`."""
+    return np.column_stack([column.values for family in FAMILIES for column in family(s)]).astype(np.float32)
+
+
+@cache
+def feature_columns() -> dict[str, Column]:
+    """Every column's name, meaning and unit, as computed for no trips."""
+    nothing = signals(Ragged.from_lengths(np.empty((0, 2)), []), np.empty(0, bool))
+    return {column.name: column for family in FAMILIES for column in family(nothing)}

@@ -1,0 +1,98 @@
+"""Everything that is known of some trips, as columns with a row for each trip."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from features.path import paths
+from features.ragged import Ragged
+from features.signals import Signals, signals
+
+
+@dataclass(frozen=True)
+class TripSet:
+    # For people. No scorer reads these.
+    name: np.ndarray
+    note: np.ndarray
+    start: np.ndarray  # ISO 8601, or ""
+    end: np.ndarray
+
+    key: np.ndarray  # uint64 hash of the positions. Ordering and sampling by it keeps names and order out of scores
+    group: np.ndarray  # uint64, equal for trips filed under one driver
+    usable: np.ndarray  # long enough, and went somewhere
+    has_style: np.ndarray  # and was seen second by second
+    track_cm: Ragged  # int32 (seconds, 2)
+    observed: Ragged
+    features: np.ndarray  # (trips, features)
+    cells: Ragged  # the map cells visited; empty where the true place is unknown
+    ends_m: np.ndarray  # (trips, 2, 3): first and last place in the frame of `Trip.world_m`, or NaN
+    week_hour: np.ndarray  # start, in hours from Monday 00:00, or NaN
+
+    # These depend on the fleet, and have no columns until a run fills them in.
+    style: np.ndarray  # the features, rank-normalised
+    embedding: np.ndarray  # (trips, trunks, size), from the ConvNet
+
+    def __len__(self) -> int:
+        return len(self.key)
+
+    def _columns(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def take(self, rows: np.ndarray) -> "TripSet":
+        """The trips at these row numbers, or where this mask holds."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        return TripSet(**{n: c.take(rows) if isinstance(c, Ragged) else c[rows] for n, c in self._columns().items()})
+
+    @classmethod
+    def join(cls, parts: Sequence["TripSet"]) -> "TripSet":
+        joined: dict[str, Any] = {}
+        for name, first in parts[0]._columns().items():
+            columns = [getattr(part, name) for part in parts]
+            joined[name] = Ragged.join(columns) if isinstance(first, Ragged) else np.concatenate(columns)
+        return cls(**joined)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        arrays = {}
+        for name, column in self._columns().items():
+            ragged = isinstance(column, Ragged)
+            arrays |= {name: column.values, f"{name}.offsets": column.offsets} if ragged else {name: column}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "TripSet":
+        columns: dict[str, Any] = {field.name: arrays[field.name] for field in fields(cls)}
+        for name in columns:
+            if f"{name}.offsets" in arrays:
+                columns[name] = Ragged(columns[name], arrays[f"{name}.offsets"])
+        return cls(**columns)
+
+    @property
+    def located(self) -> np.ndarray:
+        return self.usable & (self.cells.lengths > 0)
+
+    @property
+    def xy_m(self) -> Ragged:
+        return Ragged(self.track_cm.values / 100, self.track_cm.offsets)
+
+    @cached_property
+    def paths(self) -> Ragged:
+        return paths(self.xy_m)
+
+    def signals(self) -> Signals:
+        return signals(self.xy_m, self.observed.values)
+
+
+def key_of(*arrays: np.ndarray) -> int:
+    return int.from_bytes(hashlib.sha256(b"".join(array.tobytes() for array in arrays)).digest()[:8])
+
+
+def shuffled_keys(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A random number for each trip that depends on the trip and the seed alone."""
+    multiplier = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) * np.uint64(2) + np.uint64(1)
+    return keys * multiplier

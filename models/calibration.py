@@ -1,0 +1,69 @@
+"""From the density ratio r to probabilities, a bound on the foreign share, and an AUC without labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import gamma
+
+from models.fusion import Rows
+
+USUAL_SHARE = 0.10  # the competition's, and the most that is assumed unless the user says more
+LEAST_SHARE = 0.001
+FLOOR_SHARPNESS = 4.0  # log r is uncertain by about its inverse
+TAIL = 0.3  # of the probes: low enough that few own trips reach it, high enough to count
+LEAST_PRIOR_TRIPS = 10.0  # a driver's bound leans on the fleet's at least as much as on this many tail probes
+INTERVAL = (0.025, 0.975)
+
+
+def own_probability(log_ratio: np.ndarray, share: float) -> np.ndarray:
+    """1 - share / r. That goes negative where r is too low by chance, so it has a smooth floor that keeps the order."""
+    excess = np.logaddexp(0, FLOOR_SHARPNESS * (log_ratio - np.log(max(share, LEAST_SHARE)))) / FLOOR_SHARPNESS
+    return -np.expm1(-excess)
+
+
+@dataclass(frozen=True)
+class ShareBound:
+    """At most this share is foreign. Each is (estimate, low, high); `drivers` has a row for each driver."""
+
+    fleet: np.ndarray
+    drivers: np.ndarray
+
+
+def share_bound(log_ratio: np.ndarray, rows: Rows, drivers: int) -> ShareBound:
+    """A foreign trip falls in the probes' low tail as often as a probe does, so the folder trips there bound the share.
+
+    Own trips that fall there too make it a bound and not an estimate. A hard folder's scores all lie near r = 1,
+    so it has few probes in the fleet's tail, says little, and keeps the fleet's bound.
+    """
+    probes, weights = ~rows.is_own, rows.weights
+    in_tail = log_ratio <= np.quantile(log_ratio[probes], TAIL)
+    seen = np.bincount(rows.driver, in_tail & rows.is_own, drivers)
+    if_all_foreign = np.bincount(rows.driver, in_tail * probes * weights, drivers)
+    fleet_count, fleet_exposure = seen.sum() + 0.5, if_all_foreign.sum() + 0.5 / USUAL_SHARE
+    fleet = fleet_count / fleet_exposure
+    # Gamma-Poisson shrinkage, as strong as the spread between drivers, less counting noise, allows.
+    between = (((seen - fleet * if_all_foreign) ** 2 - seen).sum()) / max((if_all_foreign**2).sum(), 1e-9)
+    prior = np.clip(fleet / max(between, 1e-9), LEAST_PRIOR_TRIPS, max(fleet_exposure / 4, LEAST_PRIOR_TRIPS))
+    return ShareBound(_rate(fleet_count, fleet_exposure), _rate(seen + prior * fleet, if_all_foreign + prior))
+
+
+def _rate(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    return np.stack([count / exposure, *(gamma.ppf(q, count) / exposure for q in INTERVAL)], axis=-1).clip(0, 1)
+
+
+def roc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted shares of negatives and of positives at or above each score, from (0, 0) to (1, 1)."""
+    level = np.unique(-scores, return_inverse=True)[1]
+    false, true = (np.r_[0, np.bincount(level, weights * side).cumsum()] for side in (~positive, positive))
+    return false / false[-1], true / true[-1]
+
+
+def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
+    false, true = roc(scores, positive, np.ones(len(scores)) if weights is None else weights)
+    return float(np.trapezoid(true, false))
+
+
+def has_signal(estimated_auc: float, rows: Rows) -> bool:
+    """Whether the AUC is clear of 0.5, by three standard errors and by enough to matter."""
+    standard_error = np.sqrt((1 / rows.is_own.sum() + 1 / (~rows.is_own).sum()) / 12)
+    return bool(estimated_auc > 0.5 + max(3 * standard_error, 0.03))

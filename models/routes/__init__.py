@@ -1,0 +1,1 @@
+"""Repeated routes: find shared stretches of road, then weigh them."""

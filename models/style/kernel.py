@@ -1,0 +1,44 @@
+"""Kernel ridge regression, with exact held-out scores from one Cholesky factor."""
+
+import numpy as np
+from scipy.linalg import cholesky, lapack
+
+from models.case import Case, State
+
+SHARPNESS = 1.5  # two typical trips have a similarity of exp(-SHARPNESS)
+RIDGE = 1.0  # strong, since about a tenth of the folder's labels are wrong
+
+
+def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
+    gamma = SHARPNESS / max(2 * float(x.var(axis=0).sum()), 1e-6)
+    target = (case.is_own - case.is_own.mean()).astype(np.float32)
+    scores, weights = held_out_ridge(_similarity(x, x, gamma), target, case.groups, case.scored)
+    return scores, {"weights": weights, "gamma": np.array(gamma)}
+
+
+def score(x: np.ndarray, state: State, new: np.ndarray) -> np.ndarray:
+    return _similarity(new, x, float(state["gamma"])) @ state["weights"]
+
+
+def held_out_ridge(
+    gram: np.ndarray, target: np.ndarray, groups: np.ndarray, rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Predictions for the first `rows` rows, each as if its group had been left out; and the full fit's weights."""
+    gram[np.diag_indices_from(gram)] += RIDGE
+    # The transpose of a symmetric matrix is itself in the column order that LAPACK works in.
+    root, _ = lapack.strtri(cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False), lower=1, overwrite_c=1)
+    weights = root.T @ (root @ target)
+    residual = weights / np.einsum("ij,ij->j", root, root)
+    for group in np.intersect1d(np.flatnonzero(np.bincount(groups) > 1), groups[:rows]):
+        members = np.flatnonzero(groups == group)
+        block = root[:, members]
+        residual[members] = np.linalg.solve(block.T @ block, weights[members])
+    return (target - residual)[:rows].astype(float), weights
+
+
+def _similarity(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
+    exponent = a @ b.T
+    exponent *= 2 * gamma
+    exponent -= gamma * (a * a).sum(axis=1)[:, None]
+    exponent -= gamma * (b * b).sum(axis=1)
+    return np.exp(exponent, out=exponent)

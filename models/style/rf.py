@@ -1,0 +1,40 @@
+"""A random forest, scored out of bag. LightGBM grows each tree on its own bootstrap sample."""
+
+import numpy as np
+
+from models.boosters import packed, raw_scores, unpacked
+from models.case import Case, State
+from models.style.trees import binned, dataset, grow
+
+FEATURE_SHARE = 0.06  # for each tree; about the square root of their number
+BAG_SHARE = 0.5  # of the groups, so that half the trees can score each trip
+MOST_LEAVES = 1024
+
+
+def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
+    forest, groups, is_own = case.forest, case.groups, case.is_own
+    turns = np.tile(np.arange(forest.trees)[:, None], groups.max() + 1)
+    in_bag = np.random.default_rng(case.seed).permuted(turns, axis=0)[:, groups] < forest.trees * BAG_SHARE
+    params = {
+        "learning_rate": 1.0,
+        "max_depth": forest.depth,
+        "num_leaves": int(np.clip(min(2**forest.depth, len(x) * BAG_SHARE / forest.leaf), 2, MOST_LEAVES)),
+        "min_data_in_leaf": 0,
+        "min_sum_hessian_in_leaf": forest.leaf - 0.5,
+        "min_gain_to_split": 1e-6,
+        "feature_fraction": FEATURE_SHARE,
+        "seed": case.seed,
+    }
+    # With these gradients a leaf's value is its share of folder trips, whatever the earlier trees said.
+    booster, sums = grow(dataset(x), params, forest.trees, lambda i, _: (-1.0 * in_bag[i] * is_own, 1.0 * in_bag[i]))
+    votes = (np.diff(sums, axis=0) * ~in_bag).sum(axis=0) / (~in_bag).sum(axis=0)
+    return _spread(votes[: case.scored]), {"booster": packed(booster), "trees": np.array(forest.trees)}
+
+
+def score(x: np.ndarray, state: State, new: np.ndarray) -> np.ndarray:
+    return _spread(raw_scores(unpacked(state["booster"]), binned(new)) / state["trees"])
+
+
+def _spread(votes: np.ndarray) -> np.ndarray:
+    """Strangers' votes crowd near 0; the root evens out their spread."""
+    return np.sqrt(np.maximum(votes, 0))

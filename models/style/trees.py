@@ -1,0 +1,43 @@
+"""What the forest and the boosted trees share: coarse bins, and trees grown on gradients of our choosing."""
+
+from collections.abc import Callable
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from models.boosters import REPEATABLE
+
+LEVELS = 16  # finer bins cost time and gain nothing
+
+
+def binned(x: np.ndarray) -> np.ndarray:
+    """Normal scores, cut into equal steps."""
+    return np.clip(np.floor(x * LEVELS / 5 + LEVELS / 2), 0, LEVELS - 1)
+
+
+def dataset(x: np.ndarray) -> lightgbm.Dataset:
+    options = {"min_data_in_bin": 1, "feature_pre_filter": False, "enable_bundle": False, "is_enable_sparse": False}
+    return lightgbm.Dataset(binned(x), params=REPEATABLE | options).construct()
+
+
+def grow(
+    data: lightgbm.Dataset,
+    params: dict[str, Any],
+    trees: int,
+    gradients: Callable[[int, np.ndarray], tuple[np.ndarray, np.ndarray]],
+) -> tuple[lightgbm.Booster, np.ndarray]:
+    """Grow trees on `gradients(tree, sum so far)`. Also returns the running sum for every row, shape (trees + 1, rows).
+
+    A row with no gradient and no hessian has no say in a tree, so one dataset serves every bag and fold.
+    """
+    booster = lightgbm.Booster(data.params | params | {"objective": "none"}, data)
+    sums: list[np.ndarray] = []
+
+    def objective(so_far: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
+        sums.append(so_far.copy())
+        return gradients(len(sums) - 1, so_far) if len(sums) <= trees else (0 * so_far, 0 * so_far)
+
+    for _ in range(trees + 1):  # the last call only reads the final sum
+        booster.update(fobj=objective)
+    return booster, np.array(sums)

@@ -1,0 +1,100 @@
+"""Arrays kept on disk under a digest of all that they were made from, the code included."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from pipeline.errors import InputError
+from pipeline.files import replacing
+from pipeline.settings import Settings
+
+Arrays = dict[str, np.ndarray]
+DAMAGE = (OSError, ValueError, EOFError, KeyError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
+DAY_S = 86_400
+# How long each part outlives its last use. Scratch is only ever left behind by a killed run.
+KEPT_DAYS = {"trips": 30, "evidence": 30, "trunks": 30, "scratch": 2}
+
+
+def cache_root(settings: Settings) -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(settings.cache_dir or os.environ.get("WHODROVE_CACHE") or home / "whodrove").expanduser().resolve()
+
+
+@contextmanager
+def open_cache(settings: Settings) -> Iterator[tuple[Path, Path]]:
+    """The cache and this run's scratch folder, both private. Without a cache, one temporary folder is both."""
+    # The user may name a folder that holds other things, so everything goes in a folder of our own inside it.
+    root = cache_root(settings) / "private"
+    shared = settings.cache or settings.cache_dir or settings.scheduler
+    if shared:
+        try:
+            root.mkdir(0o700, parents=True, exist_ok=True)
+            root.chmod(0o700)
+            (root / "scratch").mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{root.parent}: cannot hold the cache ({error.strerror}); use --cache-dir or --no-cache"
+            ) from None
+        _prune(root)
+    with tempfile.TemporaryDirectory(prefix="whodrove-", dir=root / "scratch" if shared else None) as scratch:
+        yield (root if settings.cache else Path(scratch)), Path(scratch)
+
+
+def _prune(root: Path) -> None:
+    for part, days in KEPT_DAYS.items():
+        for path in (root / part).glob("*"):
+            with suppress(FileNotFoundError):  # another run may be pruning too
+                if time.time() - path.stat().st_mtime > DAY_S * (1 if path.suffix == ".partial" else days):
+                    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+
+
+def remembered(path: Path, make: Callable[[], Arrays]) -> Arrays:
+    """The arrays at `path`. If they are missing, or fail their checksums, they are made and kept."""
+    with suppress(*DAMAGE):
+        arrays = read_arrays(path)
+        os.utime(path)
+        return arrays
+    arrays = make()
+    write_arrays(path, arrays)
+    return arrays
+
+
+def read_arrays(source: Path | IO[bytes]) -> Arrays:
+    with np.load(source, allow_pickle=False) as archive:
+        if list(archive["contents"]) != archive.files[1:]:  # a zip's own list of members has no checksum
+            raise ValueError("arrays are missing")
+        return {name: archive[name] for name in archive.files[1:]}
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, contents=np.array(list(arrays), str), **arrays)  # type: ignore[arg-type]
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
+
+
+@cache
+def code_digest(*patterns: str) -> str:
+    """A digest of the project's source files that match these patterns."""
+    project = Path(__file__).parents[1]
+    return digest(*(path.read_bytes() for pattern in patterns for path in sorted(project.glob(pattern))))

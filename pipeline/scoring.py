@@ -1,0 +1,168 @@
+"""The scoring path: folders in, held-out evidence from the workers, then fusion over the fleet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from features.tripset import TripSet
+from models.case import Case, Columns, Forest, State
+from models.evidence import FEWEST_TRIPS, fit_evidence, score_evidence, stack
+from models.fusion import Rows
+from models.verdicts import Verdicts, assumed_shares, fit_view, verdicts, views
+from pipeline.cache import Arrays, code_digest, digest, prefixed, remembered, under
+from pipeline.errors import InputError
+from pipeline.folders import Filed
+from pipeline.negatives import Pool, PoolFile, build_pool, with_groups
+from pipeline.session import Session
+from pipeline.settings import MODELS, Settings
+from pipeline.trunks import train_trunks
+
+# A model is fitted to this many of a folder's trips at most, and scores the rest as new ones: cost stays linear.
+MOST_FITTED = 2000
+# Probes cost as much as folder trips. A small fleet can afford more for each driver, and needs them.
+FEWEST_PROBES, FLEET_PROBES = 250, 10_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that decides a driver's evidence, besides the trips."""
+
+    sources: tuple[str, ...]
+    negatives: int
+    probes: int
+    forest: Forest
+    seed: int
+
+    @classmethod
+    def of(cls, settings: Settings, sources: Sequence[str], probes: int) -> "Plan":
+        forest = Forest(settings.trees, settings.depth, settings.leaf)
+        return cls(tuple(sources), settings.negatives, probes, forest, settings.seed)
+
+    def case(self, trips: TripSet, pool: Pool, fitted_rows: np.ndarray, negative_rows: np.ndarray) -> Case:
+        probes = min(self.probes, len(negative_rows))
+        return Case(trips.take(fitted_rows), pool.trips.take(negative_rows), probes, self.forest, self.seed)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A scored fleet. Evidence has a row for each distinct usable trip of each folder, and for each probe."""
+
+    folders: Sequence[Filed]
+    plan: Plan
+    pool: PoolFile
+    columns: Columns
+    rows: Rows
+    row_of_trip: list[np.ndarray]  # for each folder; -1 for a trip with no evidence
+    negatives_used: np.ndarray  # for each folder
+    fusions: dict[str, State]
+    shares: dict[str, float]
+    verdicts: Verdicts
+
+
+def score_fleet(
+    session: Session,
+    folders: Sequence[Filed],
+    background: Sequence[Filed],
+    *,
+    keep_fits: bool = False,
+    trunks: State | None = None,
+) -> Scoring:
+    """Score every folder. With `keep_fits`, `driver_evidence` then finds each driver's fitted state in the cache."""
+    settings = session.settings
+    _check_enough(folders, background)
+    fleet = with_groups(folders, background)
+    sources = _sources(settings, folders, background)
+    if "convnet" in sources and not trunks:
+        trunks = train_trunks(session, fleet)
+    pool = build_pool(session, fleet, trunks or {})
+    plan = Plan.of(settings, sources, max(FEWEST_PROBES, FLEET_PROBES // len(folders)))
+    found = list(session.workers.map(partial(_evidence, session.cache, plan, pool, keep_fits), folders, "Scoring"))
+
+    order = sorted(range(len(folders)), key=lambda i: folders[i].group)
+    sizes = [len(found[i]["is_own"]) for i in order]
+    columns = stack([(under("evidence", found[i]), size) for i, size in zip(order, sizes, strict=True)])
+    if not columns:
+        raise InputError(_nothing_to_learn(settings))
+    rows = Rows(np.repeat(np.arange(len(order)), sizes), np.concatenate([found[i]["is_own"] for i in order]))
+    first_row = dict(zip(order, np.cumsum([0, *sizes]), strict=False))
+    row_of_trip = [np.where(f["row_of_trip"] < 0, -1, f["row_of_trip"] + first_row[i]) for i, f in enumerate(found)]
+    negatives_used = np.array([f["negatives_used"] for f in found])
+    del found
+
+    chosen = views(sources)
+    fits = list(session.workers.map(partial(fit_view, columns, rows, seed=settings.seed), list(chosen.values())))
+    log_ratios, fusions = (dict(zip(chosen, part, strict=True)) for part in zip(*fits, strict=True))
+    shares = assumed_shares(log_ratios, rows, settings.foreign_share)
+    result = verdicts(log_ratios, shares)
+    return Scoring(folders, plan, pool, columns, rows, row_of_trip, negatives_used, fusions, shares, result)
+
+
+def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool, folder: Filed) -> Arrays:
+    """One driver's evidence, cached so that an interrupted run resumes."""
+
+    def make() -> Arrays:
+        pool, trips = pool_file.load(), pool_file.load().prepared(folder.load())
+        usable = np.flatnonzero(trips.usable)
+        # A trip filed twice is scored once, or each copy would vouch for the other.
+        _, first, copy_of = np.unique(trips.key[usable], return_index=True, return_inverse=True)
+        fitted_rows, other_rows = usable[first[:MOST_FITTED]], usable[first[MOST_FITTED:]]
+        negative_rows = pool.negatives(trips, folder.group, plan.negatives, plan.seed)
+        case = plan.case(trips, pool, fitted_rows, negative_rows)
+        columns, state = fit_evidence(case, plan.sources)
+        others = score_evidence(case, plan.sources, state, trips.take(other_rows))
+        columns = stack([(columns, case.scored), (others, len(other_rows))])
+        if "best_match" in columns:
+            columns["best_match"] = rows_matched(columns["best_match"], fitted_rows)
+        row_of_trip = np.full(len(trips), -1)
+        row_of_trip[usable] = np.where(copy_of < MOST_FITTED, copy_of, copy_of + case.probes)
+        arrays = prefixed("evidence", columns) | {
+            "is_own": np.r_[case.is_own[: case.scored], np.ones(len(other_rows), bool)],
+            "row_of_trip": row_of_trip,
+            "negatives_used": np.array(len(negative_rows)),
+        }
+        fit = {"fitted_rows": fitted_rows, "negative_rows": negative_rows}
+        return arrays | (fit | prefixed("state", state) | prefixed("trips", trips.to_arrays()) if keep_fit else {})
+
+    code = code_digest("features/**/*.py", "models/**/*.py", "pipeline/negatives.py", "pipeline/scoring.py")
+    return remembered(cache / "evidence" / f"{digest(folder.digest, plan, pool_file.digest, keep_fit, code)}.npz", make)
+
+
+def rows_matched(best_match: np.ndarray, fitted_rows: np.ndarray) -> np.ndarray:
+    """Rows of the fitted trips as rows of the whole folder; -1 for none."""
+    return np.r_[fitted_rows, -1][np.nan_to_num(best_match, nan=-1).astype(int)].astype(np.float32)
+
+
+def _evidence(cache: Path, plan: Plan, pool: PoolFile, keep_fit: bool, folder: Filed) -> Arrays:
+    arrays = driver_evidence(cache, plan, pool, keep_fit, folder)
+    return {name: array for name, array in arrays.items() if not name.startswith(("state/", "trips/"))}
+
+
+def _sources(settings: Settings, folders: Sequence[Filed], background: Sequence[Filed]) -> list[str]:
+    def mostly_located(filed: Sequence[Filed]) -> bool:
+        return 2 * sum(f.index["located"].sum() for f in filed) > sum(f.index["usable"].sum() for f in filed)
+
+    located = mostly_located(folders) and mostly_located(background if len(folders) == 1 else [*folders, *background])
+    sources = [name for name in MODELS[settings.model] if settings.location or name != "routes"]
+    return ["places" if name == "routes" and located else name for name in sources]
+
+
+def _check_enough(folders: Sequence[Filed], background: Sequence[Filed]) -> None:
+    if not any(f.index["usable"].any() for f in folders):
+        example = f"{folders[0].driver}/{folders[0].index['name'][0]}: {folders[0].index['note'][0]}"
+        raise InputError(f"no trip can be scored ({example}); check that positions are metres, one a second")
+    if len(folders) == 1 and not any(f.index["usable"].any() for f in background):
+        raise InputError(
+            f"{folders[0].driver} is the only driver, so there are no negatives to compare with; "
+            "give other drivers' trips with --background"
+        )
+
+
+def _nothing_to_learn(settings: Settings) -> str:
+    sparse = "" if settings.location and "routes" in MODELS[settings.model] else ", with fixes often enough for style"
+    return (
+        f"no driver has {FEWEST_TRIPS} different usable trips and {FEWEST_TRIPS} of other drivers to compare with{sparse}; "
+        f"add trips, or give other drivers' with --background{', or use --model ensemble with location' if sparse else ''}"
+    )
