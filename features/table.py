@@ -12,7 +12,8 @@ from features.ragged import Ragged
 from features.signals import Signals, signals
 from features.summaries import Column
 
-FAMILIES = (totals, profiles, bands, rhythm)
+# Each family, and its weight in distances between trips. Rhythm's few columns would be drowned by the histograms.
+FAMILIES = {totals: 1.0, profiles: 1.0, bands: 1.0, rhythm: 1.5}
 
 
 def feature_table(s: Signals) -> np.ndarray:
@@ -23,5 +24,12 @@ def feature_table(s: Signals) -> np.ndarray:
 @cache
 def feature_columns() -> dict[str, Column]:
     """Every column's name, meaning and unit, as computed for no trips."""
-    nothing = signals(Ragged.from_lengths(np.empty((0, 2)), []), np.empty(0, bool))
-    return {column.name: column for family in FAMILIES for column in family(nothing)}
+    return {column.name: column for family in FAMILIES for column in family(_no_trips())}
+
+
+def feature_weights() -> np.ndarray:
+    return np.array([weight for family, weight in FAMILIES.items() for _ in family(_no_trips())])
+
+
+def _no_trips() -> Signals:
+    return signals(Ragged.from_lengths(np.empty((0, 2)), []), np.empty(0, bool))

@@ -17,8 +17,17 @@ INTERVAL = (0.025, 0.975)
 
 def own_probability(log_ratio: np.ndarray, share: float) -> np.ndarray:
     """1 - share / r. That goes negative where r is too low by chance, so it has a smooth floor that keeps the order."""
-    excess = np.logaddexp(0, FLOOR_SHARPNESS * (log_ratio - np.log(max(share, LEAST_SHARE)))) / FLOOR_SHARPNESS
-    return -np.expm1(-excess)
+    return -np.expm1(-_excess(log_ratio, max(share, LEAST_SHARE)))
+
+
+def likelihood_ratio(log_ratio: np.ndarray, share: float) -> np.ndarray:
+    """The density of the driver's own trips over strangers': r with the folder's foreign trips taken out."""
+    share = max(share, LEAST_SHARE)
+    return np.expm1(_excess(log_ratio, share)) * share / (1 - share)
+
+
+def _excess(log_ratio: np.ndarray, share: float) -> np.ndarray:
+    return np.logaddexp(0, FLOOR_SHARPNESS * (log_ratio - np.log(share))) / FLOOR_SHARPNESS
 
 
 @dataclass(frozen=True)

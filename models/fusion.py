@@ -11,6 +11,7 @@ from models.boosters import REPEATABLE, packed, raw_scores, unpacked
 from models.case import Columns, State
 
 FOLDS = 5
+MANY_DRIVERS = 20  # from here folds are of whole drivers; a smaller fleet cannot spare any, and folds its trips
 MOST_ROWS = 40_000  # a few hundred numbers are being learned; more rows only cost time
 LINE_PENALTY = 3.0  # in trips: pulls the line toward equal weights where there is little to learn from
 LINE_SHARE = 0.5  # the trees can only add to a rising line, so they are left room
@@ -50,7 +51,7 @@ def fit_fusion(
 ) -> tuple[np.ndarray, State]:
     """For each row, log r: how much denser folder trips are there than strangers'. No row's model has seen it."""
     drivers, driver = np.unique(rows.driver, return_inverse=True)
-    by_driver = len(drivers) >= FOLDS
+    by_driver = len(drivers) >= MANY_DRIVERS
     fold = (driver if by_driver else np.arange(len(driver))) % FOLDS
     # Within a few folders, a folder's own statistics could only teach the model which trips they came from.
     names = evidence + trip_context + (folder_context if by_driver else [])

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.special import ndtri
 
+from features.table import feature_weights
+
 KNOTS = 65
 
 
 def rank_knots(features: np.ndarray) -> np.ndarray:
-    """Shape (2, features, KNOTS): each feature's quantiles, and the normal score of each. Ties share a score."""
+    """Shape (2, features, KNOTS): each feature's quantiles, and their weighted normal scores. Ties share one."""
     knots = np.zeros((2, features.shape[1], KNOTS))
     for i, column in enumerate(features.T):
         known = np.sort(column[np.isfinite(column)])
@@ -15,6 +17,7 @@ def rank_knots(features: np.ndarray) -> np.ndarray:
             values = known[((np.arange(KNOTS) + 0.5) / KNOTS * len(known)).astype(int)]
             middle_rank = (np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")) / 2
             knots[:, i] = values, ndtri(middle_rank / len(known))
+    knots[1] *= feature_weights()[:, None]
     return knots
 
 

@@ -1,6 +1,7 @@
 """Arrays kept on disk under a digest of all that they were made from, the code included."""
 
 import hashlib
+import io
 import os
 import shutil
 import tempfile
@@ -76,9 +77,16 @@ def read_arrays(source: Path | IO[bytes]) -> Arrays:
         return {name: archive[name] for name in archive.files[1:]}
 
 
+def array_bytes(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, contents=np.array(list(arrays), str), **arrays)  # type: ignore[arg-type]
+    return buffer.getvalue()
+
+
 def write_arrays(path: Path, arrays: Arrays) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, contents=np.array(list(arrays), str), **arrays)  # type: ignore[arg-type]
+    content = array_bytes(arrays)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
 
 
 def prefixed(prefix: str, arrays: Arrays) -> Arrays:

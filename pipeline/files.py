@@ -12,6 +12,8 @@ from pipeline.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+FORMULA_START = r"[=+\-@\t\r]"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -29,9 +31,16 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_table(table: "pd.DataFrame", path: Path) -> None:
     """Write a CSV for people to open: text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude=["number", "bool"])
-    inert = {name: text[name].fillna("").astype(str).str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True) for name in text}
+    inert = {
+        name: text[name].fillna("").astype(str).str.replace(f"^(?={FORMULA_START})", "'", regex=True) for name in text
+    }
     with replacing(path) as scratch:
         table.assign(**inert).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def unescaped(text: "pd.Series") -> "pd.Series":
+    """Text as it was before `write_table`."""
+    return text.str.replace(f"^'(?={FORMULA_START})", "", regex=True)
 
 
 def check_outside(path: Path, inputs: Sequence[object], option: str) -> None:

@@ -155,6 +155,9 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
     ]
     if {"routes", "places"} & set(s["evidence"]):
         lines += [f'{s["unusual_driving"]:,} more are marked "{UNUSUAL_DRIVING}".']
+    if unknown := s.get("unknown_drivers"):
+        names = ", ".join(unknown[:NAMED_EXAMPLES]) + ", ..." * (len(unknown) > NAMED_EXAMPLES)
+        lines += [f"{len(unknown):,} drivers are not in the stored fleet and were not scored: {names}"]
     if s["no_evidence"]:
         more = ", ..." * (s["no_evidence"] > len(s["no_evidence_examples"]))
         examples = ", ".join(s["no_evidence_examples"]) + more

@@ -130,6 +130,12 @@ def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool
     return remembered(cache / "evidence" / f"{digest(folder.digest, plan, pool_file.digest, keep_fit, code)}.npz", make)
 
 
+def fitted_case(fit: Arrays, plan: Plan, pool: Pool) -> tuple[TripSet, Case, State]:
+    """A driver's trips, case and state, from what `driver_evidence` kept."""
+    trips = TripSet.from_arrays(under("trips", fit))
+    return trips, plan.case(trips, pool, fit["fitted_rows"], fit["negative_rows"]), under("state", fit)
+
+
 def rows_matched(best_match: np.ndarray, fitted_rows: np.ndarray) -> np.ndarray:
     """Rows of the fitted trips as rows of the whole folder; -1 for none."""
     return np.r_[fitted_rows, -1][np.nan_to_num(best_match, nan=-1).astype(int)].astype(np.float32)

@@ -25,11 +25,10 @@ def check_ids(folders: Sequence[Filed]) -> None:
                 )
 
 
-def check_outputs(output: Path | None, tables: dict[str, Path | None], inputs: Sequence[object]) -> None:
-    """`tables` are the other files to be written, by their options."""
+def check_outputs(output: Path | None, details: Path | None, inputs: Sequence[object]) -> None:
     submission = output or SUBMISSIONS / "submission.csv"
     files = [("--output", submission), ("--output", _record_path(submission))]
-    files += [(option, path) for option, path in tables.items() if path]
+    files += [("--details", details)] if details else []
     for i, (option, path) in enumerate(files):
         check_writable(path, inputs, option)
         if any(path.resolve() == earlier.resolve() for _, earlier in files[:i]):

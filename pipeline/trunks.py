@@ -17,6 +17,7 @@ from pipeline.cache import code_digest, digest, prefixed, read_arrays, remembere
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.session import Session
+from pipeline.settings import MODELS, Settings
 
 # These bound the cost of training, however large the fleet.
 MOST_DRIVERS, MOST_TRIPS, MOST_SECONDS = 300, 24_000, 1500
@@ -26,6 +27,12 @@ NO_DRIVER = 0
 def require_torch(what: str) -> None:
     if find_spec("torch") is None:
         raise InputError(f'{what} needs PyTorch. In the project\'s folder, run: pip install ".[convnet]"')
+
+
+def check_torch(settings: Settings) -> Settings:
+    if "convnet" in MODELS[settings.model]:
+        require_torch(f"--model {settings.model}")
+    return settings
 
 
 def train_trunks(session: Session, fleet: Sequence[tuple[Filed, int | None]]) -> State:

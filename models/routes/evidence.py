@@ -15,7 +15,7 @@ from models.routes.stretches import aligned, shared_stretches
 
 # A stretch's strength is its bendiness, discounted by its misfit. Two corners a block apart make about 8.
 WEAKEST = 4.0  # below this a stretch is dropped
-ENDS_STRENGTH = 9.0  # where the trips' ends coincide as well, a weaker stretch will do
+ENDS_STRENGTH = 11.0  # where the trips' ends coincide as well, a weaker stretch will do
 ROAD_STRENGTH = 13.0  # about as likely real as chance
 MATCH_STRENGTH = 16.0  # counted as a match in the details
 END_SCALES_M = (40, 200)  # the same car park; the same neighbourhood

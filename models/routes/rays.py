@@ -11,10 +11,10 @@ from features.ragged import Ragged
 
 # Lengths are in path points. Corners are found over a short reach and motorway curves over a long one.
 # Each row: the reach, the least offset from the chord (m) that makes a bend, and the rays' lengths.
-SCALES = ((5, 3.0, (20, 56, 140)), (24, 6.0, (70, 160)))
+SCALES = ((5, 3.0, (24, 56, 140)), (24, 6.0, (80,)))
 STRAIGHT_M = 10.0  # a ray that stays this near its chord fits any road
 RADIUS_M = 28.0  # between descriptors: about 10 m in each of their seven numbers
-NEIGHBOURS = 8  # a fixed number of candidates for each ray keeps the cost linear in kilometres
+NEIGHBOURS = 5  # a fixed number of candidates for each ray keeps the cost linear in kilometres
 KIND_GAP_M = 1e4  # keeps rays of different scales and lengths apart in one tree
 
 

@@ -5,7 +5,9 @@ from scipy.linalg import cholesky, lapack
 
 from models.case import Case, State
 
-SHARPNESS = 1.5  # two typical trips have a similarity of exp(-SHARPNESS)
+# The kernel is a broad RBF, for trends across all trips, plus its eighth power, for near neighbours.
+SHARPNESS = 0.4  # two typical trips have a broad similarity of exp(-SHARPNESS)
+BROAD_WEIGHT, SHARP_WEIGHT = 1.5, 0.6
 RIDGE = 1.0  # strong, since about a tenth of the folder's labels are wrong
 
 
@@ -41,4 +43,10 @@ def _similarity(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
     exponent *= 2 * gamma
     exponent -= gamma * (a * a).sum(axis=1)[:, None]
     exponent -= gamma * (b * b).sum(axis=1)
-    return np.exp(exponent, out=exponent)
+    broad = np.exp(exponent, out=exponent)
+    sharp = np.square(broad)
+    for _ in range(2):
+        np.square(sharp, out=sharp)
+    sharp *= SHARP_WEIGHT
+    broad *= BROAD_WEIGHT
+    return np.add(broad, sharp, out=broad)

@@ -110,8 +110,11 @@ def split_line(line: str, separator: str) -> list[str]:
         return []
 
 
-def find_header(lines: Sequence[str], options: ReadOptions) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and names: the first line that names positions, or the nearest to it."""
+def find_header(lines: Sequence[str], options: ReadOptions, wanted: Sequence[str] = ()) -> tuple[int, str, list[str]]:
+    """The header's line number, separator and names: the first line that names positions, or the nearest to it.
+
+    For a table of something else, `wanted` gives its columns, in lower case.
+    """
     if "\0" in "".join(lines[:1]):
         raise InputError("is not UTF-8 text; save it as CSV UTF-8")
     best, best_score = None, (-1, 0, 0)
@@ -122,7 +125,8 @@ def find_header(lines: Sequence[str], options: ReadOptions) -> tuple[int, str, l
             spaced = separator == " "
             if spaced and (len(names) < 2 or len(names) != len(split_line("".join(lines[number + 1 :][:1]), " "))):
                 continue  # words of a title
-            if any(all(role in index for role in roles) for roles in POSITIONS) and len(names) > 1:
+            found = {name.strip().lower() for name in names} if wanted else index
+            if any(all(role in found for role in roles) for roles in ([wanted] if wanted else POSITIONS)) and names[1:]:
                 return number, separator, names
             score = (0 if spaced else len(index), not spaced, sum(bool(name.strip()) for name in names))
             if score[2] and score > best_score:

@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
@@ -63,8 +63,24 @@ def _cells(columns: Columns, stored: dict[int, pa.Array], keys: dict[str, str], 
     return Cells(columns, by_role, crs)
 
 
+def named_columns(file: File, wanted: Sequence[str]) -> list[pa.Array]:
+    """Columns of a CSV that holds something other than fixes, such as a submission."""
+    with file.open() as stream, _text(stream) as text:
+        lines = text.readlines()
+    number, separator, names = find_header(lines[:HEADER_LINES], ReadOptions(), wanted)
+    found = [name.strip().lower() for name in names]
+    if not set(wanted) <= set(found):
+        raise InputError(f"needs the columns {', '.join(wanted)}, and has {', '.join(names)[:200]}; rename them")
+    cells = _csv_block("".join(lines[number + 1 :]), separator, len(names), [found.index(name) for name in wanted])
+    return list(cells.values())
+
+
+def _text(stream: IO[bytes]) -> io.TextIOWrapper:
+    return io.TextIOWrapper(stream, "utf-8-sig", errors="backslashreplace")
+
+
 def _csv_cells(stream: IO[bytes], keys: dict[str, str], options: ReadOptions) -> Iterator[Cells]:
-    with io.TextIOWrapper(stream, "utf-8-sig", errors="backslashreplace") as text:
+    with _text(stream) as text:
         lines = list(islice(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), HEADER_LINES))
         number, separator, names = find_header(lines, options)
         columns = find_columns(_with_keys(names, keys), options)

@@ -1,14 +1,14 @@
 """A simulated fleet with known truth, for demos, tests and timing. See docs/simulator.md."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from joblib import Parallel, delayed
-from tqdm import tqdm
-
 from pipeline.errors import InputError
+from pipeline.settings import Settings
 from pipeline.simulator.fleet import Fleet
 from pipeline.simulator.layouts import LAYOUTS, finish, write_driver
+from pipeline.workers import Workers
 
 MAX_FOREIGN_SHARE = 0.5  # beyond this a folder is no longer its driver's
 
@@ -49,9 +49,11 @@ def simulate(
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.", suffix=".partial") as scratch:
             folder = Path(scratch) / "fleet"  # unlike the scratch folder, this gets the usual permissions
             folder.mkdir()
-            tasks = (delayed(write_driver)(folder, layout, fleet, driver) for driver in range(1, drivers + 1))
-            results = Parallel(jobs, return_as="generator")(tasks)
-            finish(folder, layout, list(tqdm(results, "Simulating", drivers, unit="driver", disable=not progress)))
+            workers, task = (
+                Workers(Settings(jobs=jobs, progress=progress)),
+                partial(write_driver, folder, layout, fleet),
+            )
+            finish(folder, layout, list(workers.map(task, range(1, drivers + 1), "Simulating")))
             folder.replace(target)
     except OSError as error:
         raise InputError(f"{output}: cannot write the fleet ({error}). Name a writable folder with room.") from error
