@@ -1,0 +1,59 @@
+"""Gao and Wüthrich's ConvNet study of telematics trips, on any fleet. See docs/study.md."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline.errors import InputError
+from pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from pipeline.session import Data
+
+# The three classifiers that every set of drivers is put to, in the order in which they are reported.
+METHODS = {
+    "paper": "the paper's network",
+    "same_windows": "the style model on the same windows",
+    "whole_trips": "the style model on whole trips",
+}
+
+
+def study(data: "Data", output: str | Path, *, drivers: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:
+    """Write the study's tables and figures to the folder `output`, and return what its `summary.json` holds.
+
+    `drivers` names two or more archetypes; by default they have a low, the median and a high deviation of
+    acceleration. `output` is new, empty, or an earlier study, which is replaced. `options` are fields of `Settings`.
+    """
+    from pipeline.trunks import require_torch
+
+    require_torch("study")
+    settings = Settings(**options)
+    names = None if drivers is None else [drivers] if isinstance(drivers, str) else [str(name) for name in drivers]
+    if names is not None and (repeated := [name for name in names if names.count(name) > 1]):
+        raise InputError(f"--drivers names {repeated[0]!r} more than once; name each driver once")
+    if names is not None and len(names) < 2:
+        raise InputError("--drivers needs two or more drivers to tell apart; name more, or leave it out")
+
+    from pipeline.session import label, open_session
+    from pipeline.study.findings import investigate
+    from pipeline.study.output import check_output, write_study
+
+    check_output(Path(output), data, settings)
+    with open_session(settings, [data]) as session:
+        findings = investigate(session, session.read(data), names, label(data))
+    return write_study(findings, Path(output))
+
+
+run_study = study  # its name in the Python API, where `pipeline.study` is this package
+
+
+def summary_lines(summary: dict[str, Any]) -> list[str]:
+    """The summary in a few lines for a terminal."""
+    fleet = summary["fleet"]
+    return [
+        f"{fleet['drivers']:,} drivers; {fleet['urban_trips']:,} of {fleet['trips']:,} trips have enough urban driving",
+        f"Telling apart {', '.join(summary['drivers'])}, on {summary['test_trips']:,} test trips "
+        f"(chance is {1 / len(summary['drivers']):.0%}):",
+        *(f"  {summary['accuracy'][method]:6.1%} right for {words}" for method, words in METHODS.items()),
+        *(f"Skipped {part}: {reason}" for part, reason in summary["skipped"].items()),
+    ]
