@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,9 +23,60 @@ def replacing(path: Path) -> Iterator[Path]:
     os.close(handle)
     try:
         yield Path(name)
+        with Path(name).open("rb+") as written:
+            os.fsync(written.fileno())  # some file systems report a full disk only now
         Path(name).replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(
+    output: Path, inputs: Sequence[object], cache: Path, what: str, written: Callable[[Path], Collection[str]]
+) -> Iterator[Path]:
+    """Check `output`, then yield a private scratch folder beside it, which takes its place if the block ends well.
+
+    `written` names the files that an earlier `what` left in a folder. A folder that holds any others is refused.
+    """
+    target = output.expanduser().resolve()
+
+    def check_replaceable() -> None:
+        if not target.exists():
+            return
+        if not target.is_dir():
+            raise InputError(f"{output}: is not a folder; give --output a new or empty folder")
+        ours = written(target)
+        if others := [path.name for path in target.iterdir() if path.name not in ours or not path.is_file()]:
+            raise InputError(
+                f"{output}: holds {min(others)}, which no {what} wrote; move it, or give --output a new folder"
+            )
+
+    check_outside(target, inputs, "--output")
+    if Path.cwd().is_relative_to(target) or target.is_mount() or cache.is_relative_to(target):
+        cause = "is the current folder, a mount point or the cache's home, and so cannot be replaced"
+        raise InputError(f"{output}: {cause}; give --output a new folder inside it")
+    try:
+        check_replaceable()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{what}.", suffix=".partial") as scratch:
+            new, old = Path(scratch) / "new", Path(scratch) / "old"
+            new.mkdir(0o700)
+            yield new
+            check_replaceable()  # again: minutes may have passed
+            try:
+                if target.exists():
+                    target.rename(old)
+                new.rename(target)
+            finally:
+                if old.exists() and not target.exists():
+                    old.rename(target)
+    except OSError as error:
+        raise InputError(
+            f"{output}: cannot write the {what} ({error}); put that right, or name another place with --output"
+        ) from error
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
