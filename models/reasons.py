@@ -215,7 +215,7 @@ class Explainer:
         if not row["matched_trips"] and matched.any():
             text = f"repeats none of the driver's routes; {np.mean(matched > 0):.0%} of the usual trips repeat one"
             return Reason("roads", text)
-        return Reason("roads", "takes roads that are less particular to this driver than the usual trips' are")
+        return Reason("roads", "takes roads that are less particular to this driver than usual")
 
     def _ends(self, ends_m: np.ndarray) -> Reason:
         usual_m = self.case.own.ends_m[self.case.own.located].reshape(-1, 3)

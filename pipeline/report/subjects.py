@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from features.tripset import TripSet
 from models.case import Columns, State
 from models.reasons import Explainer
 from models.verdicts import FLAG_BELOW, apply_view, verdicts
-from pipeline.cache import under
+from pipeline.cache import read_arrays, under, write_arrays
 from pipeline.folders import Filed
 from pipeline.negatives import Pool, PoolFile
 from pipeline.prediction import predict_folders
@@ -44,11 +45,23 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class ScoredFleet:
+    """A handle on this run's negatives and fusions, which are too large to send with every task."""
+
+    pool_file: PoolFile
+    fusion_files: dict[str, Path]
+
+    @property
+    def fusions(self) -> dict[str, State]:
+        return {view: read_arrays(path) for view, path in self.fusion_files.items()}
+
+
+@dataclass(frozen=True)
 class Run:
     """What all drivers' pages share. Small, since it goes with every task."""
 
     plan: Plan
-    source: tuple[PoolFile, dict[str, State]] | StoredFleet  # of the negatives and the fusions
+    source: ScoredFleet | StoredFleet  # of the negatives and the fusions
     fleet_profile: Profile | None
     drivers: int
     simulated: bool
@@ -61,7 +74,7 @@ class Run:
     def comparison(self, subject: Subject) -> Comparison:
         if isinstance(self.source, StoredFleet):
             return self._with_stored(subject, self.source)
-        pool, fusions = self.source[0].load(), self.source[1]
+        pool, fusions = self.source.pool_file.load(), self.source.fusions
         trips = pool.prepared(subject.folder.load())
         rows = np.flatnonzero(subject.table["finding"] == "")
         rows = rows[np.unique(trips.key[rows], return_index=True)[1][:MOST_FITTED]]
@@ -89,7 +102,10 @@ def scored(
     scoring = score_fleet(session, folders, background)
     scores, row = fleet_scores(scoring, session.settings), np.concatenate(scoring.row_of_trip)
     evidence = {name: np.append(values, np.float32(np.nan))[row] for name, values in scoring.columns.items()}
-    source, sample = (scoring.pool, scoring.fusions), _fleet_profile(scoring.pool.load())
+    fusion_files = {view: session.scratch / f"fusion-{view}.npz" for view in scoring.fusions}
+    for view, path in fusion_files.items():
+        write_arrays(path, scoring.fusions[view])
+    source, sample = ScoredFleet(scoring.pool, fusion_files), _fleet_profile(scoring.pool.load())
     run = Run(scoring.plan, source, sample, len(folders), simulated, scores.summary["signal"])
     return scores, run, _subjects(scores, folders, evidence, {})
 
