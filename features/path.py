@@ -1,7 +1,5 @@
 """A trip as a road: a point every ten metres, whatever the speed."""
 
-from itertools import pairwise
-
 import numpy as np
 from numba import njit
 
@@ -18,18 +16,11 @@ PATH_POINT = np.dtype([("at_m", np.complex64), ("speed_mps", np.float32)])
 
 def paths(xy_m: Ragged) -> Ragged:
     """Each trip's points, as `PATH_POINT` records with x + iy positions."""
-    position, (_, _, hyperjump) = xy_m.values[:, 0] + 1j * xy_m.values[:, 1], steps(xy_m)
-    roads = []
-    for first, end in pairwise(xy_m.offsets):
-        seconds, corners = _road_corners(position[first:end], hyperjump[first:end])
-        along_m = np.r_[0, np.cumsum(np.abs(np.diff(corners)))]
-        grid_m = np.arange(0, along_m[-1], STEP_M)
-        road = np.zeros(len(grid_m), PATH_POINT)
-        if len(road):
-            road["at_m"] = np.interp(grid_m, along_m, corners)
-            road["speed_mps"] = np.interp(grid_m, along_m[1:], np.diff(along_m) / np.diff(seconds))
-        roads.append(road)
-    return Ragged.of(roads)
+    _, step_m, hyperjump = steps(xy_m)
+    room = int(np.nansum(np.minimum(step_m, 2 * LONGEST_JUMP_M)) / STEP_M) + 2 * len(xy_m)
+    points, offsets = np.zeros(room, PATH_POINT), np.zeros(len(xy_m) + 1, np.int64)
+    _resample(xy_m.values[:, 0] + 1j * xy_m.values[:, 1], hyperjump, xy_m.offsets, points, offsets)
+    return Ragged(points[: offsets[-1]], offsets)
 
 
 def bendiness(roads: Ragged) -> np.ndarray:
@@ -44,17 +35,25 @@ def bendiness(roads: Ragged) -> np.ndarray:
 
 
 @njit(cache=True)
-def _road_corners(position: np.ndarray, hyperjump: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    seconds, corners = np.empty(len(position)), np.empty(len(position), np.complex128)
-    kept, closed_up = 0, 0j
-    for i in range(len(position)):
-        if hyperjump[i] and i + 1 < len(position) and hyperjump[i + 1]:
-            continue  # out and back
-        here = position[i] - closed_up
-        step_m = abs(here - corners[kept - 1]) if kept else JITTER_M
-        if step_m > LONGEST_JUMP_M:
-            closed_up += here - corners[kept - 1]
-        elif step_m >= JITTER_M:
-            seconds[kept], corners[kept] = i, here
-            kept += 1
-    return seconds[:kept], corners[:kept]
+def _resample(
+    position: np.ndarray, hyperjump: np.ndarray, seconds: np.ndarray, points: np.ndarray, offsets: np.ndarray
+) -> None:
+    count = 0
+    for trip in range(len(seconds) - 1):
+        kept, closed_up, next_m = seconds[trip], 0j, 0.0  # the next point lies `next_m` beyond the position last kept
+        for i in range(seconds[trip] + 1, seconds[trip + 1]):
+            step = position[i] - position[kept]
+            step_m = np.sqrt(step.real**2 + step.imag**2)
+            out_and_back = hyperjump[i] and i + 1 < seconds[trip + 1] and hyperjump[i + 1]
+            if step_m < JITTER_M or out_and_back:
+                continue
+            if step_m > LONGEST_JUMP_M:
+                closed_up += step
+            else:
+                while next_m < step_m:
+                    points[count].at_m = position[kept] - closed_up + step * (next_m / step_m)
+                    points[count].speed_mps = step_m / (i - kept)
+                    count, next_m = count + 1, next_m + STEP_M
+                next_m -= step_m
+            kept = i
+        offsets[trip + 1] = count

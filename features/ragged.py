@@ -41,7 +41,7 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, item: int) -> np.ndarray:
+    def __getitem__(self, item: int | np.integer) -> np.ndarray:
         return self.values[self.offsets[item] : self.offsets[item + 1]]
 
     def take(self, items: np.ndarray) -> "Ragged":

@@ -6,6 +6,7 @@ from features.ragged import Ragged
 from features.signals import Signals
 
 CHANNELS = 8
+TYPICAL_SPEED_MPS, SPEED_SPREAD_MPS = 10.4, 8.0
 # Mirroring a trip changes the sign of these channels and nothing else.
 SIDED_CHANNELS = (5, 6)
 
@@ -16,7 +17,7 @@ def channels(s: Signals) -> Ragged:
     known = ~np.isnan(s.jerk_mps3)
     table = np.column_stack(
         [
-            s.speed_mps / 8 - 1.3,
+            (s.speed_mps - TYPICAL_SPEED_MPS) / SPEED_SPREAD_MPS,
             np.log(s.speed_mps + 0.05) / 2 - 0.6,
             s.acceleration_mps2.clip(-5, 5),
             np.arcsinh(s.acceleration_mps2 / 0.2) / 1.5,
@@ -27,3 +28,7 @@ def channels(s: Signals) -> Ragged:
         ]
     )
     return Ragged(table[known].astype(np.float16), np.r_[0, np.cumsum(known)][s.offsets])
+
+
+def speed_mps(series: np.ndarray) -> np.ndarray:
+    return series[:, 0] * SPEED_SPREAD_MPS + TYPICAL_SPEED_MPS

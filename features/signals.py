@@ -75,7 +75,7 @@ def steps(xy_m: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     position = xy_m.values[:, 0] + 1j * xy_m.values[:, 1]
     step = position - shifted(position, 1)
     step[xy_m.offsets[:-1][xy_m.lengths > 0]] = np.nan
-    step_m = _tidy(np.abs(step))
+    step_m = _tidy(np.sqrt(step.real**2 + step.imag**2))
     return step, step_m, _hyperjumps(step_m, xy_m.offsets)
 
 

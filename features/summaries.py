@@ -119,4 +119,4 @@ def _quantiles(values: np.ndarray, offsets: np.ndarray, levels: np.ndarray) -> n
     below, above = (bounds[:-1][enough, None] + whole(rank).astype(int) for whole in (np.floor, np.ceil))
     table = np.full((len(counts), len(levels)), np.nan)
     table[enough] = values[below] + (values[above] - values[below]) * (rank % 1)
-    return table
+    return table + 0.0  # no negative zeros

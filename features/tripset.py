@@ -47,7 +47,10 @@ class TripSet:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         if np.array_equal(rows, np.arange(len(self))):
             return self
-        return TripSet(**{n: c.take(rows) if isinstance(c, Ragged) else c[rows] for n, c in self._columns().items()})
+        columns = self._columns()
+        for name, column in columns.items():
+            columns[name] = column.take(rows) if isinstance(column, Ragged) else column[rows]
+        return TripSet(**columns)
 
     @classmethod
     def join(cls, parts: Sequence["TripSet"]) -> "TripSet":
@@ -58,7 +61,7 @@ class TripSet:
         return cls(**joined)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for name, column in self._columns().items():
             ragged = isinstance(column, Ragged)
             arrays |= {name: column.values, f"{name}.offsets": column.offsets} if ragged else {name: column}

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import gamma
+from scipy.special import gammaincinv
 
-from models.fusion import Rows
+from models.rows import Rows
 
 USUAL_SHARE = 0.10  # the competition's, and the most that is assumed unless the user says more
 LEAST_SHARE = 0.001
 FLOOR_SHARPNESS = 4.0  # log r is uncertain by about its inverse
 TAIL = 0.3  # of the probes: low enough that few own trips reach it, high enough to count
+CLEAR = 0.95  # a trip above this share of the probes stands clear of them
+CLEAR_SHARES = (0.2, 0.5)  # a folder with the first share of such trips says nothing; with the second, all it can
 LEAST_PRIOR_TRIPS = 10.0  # a driver's bound leans on the fleet's at least as much as on this many tail probes
 INTERVAL = (0.025, 0.975)
 
@@ -41,13 +43,19 @@ class ShareBound:
 def share_bound(log_ratio: np.ndarray, rows: Rows, drivers: int) -> ShareBound:
     """A foreign trip falls in the probes' low tail as often as a probe does, so the folder trips there bound the share.
 
-    Own trips that fall there too make it a bound and not an estimate. A hard folder's scores all lie near r = 1,
-    so it has few probes in the fleet's tail, says little, and keeps the fleet's bound.
+    Own trips that fall there too make it a bound and not an estimate. In a folder that is hard to tell from strangers
+    many do, so a folder counts by how many of its trips stand clear of the probes, and a hard one keeps the fleet's.
     """
-    probes, weights = ~rows.is_own, rows.weights
-    in_tail = log_ratio <= np.quantile(log_ratio[probes], TAIL)
-    seen = np.bincount(rows.driver, in_tail & rows.is_own, drivers)
-    if_all_foreign = np.bincount(rows.driver, in_tail * probes * weights, drivers)
+    seen, if_all_foreign, clear = np.zeros((3, drivers))
+    order = np.argsort(rows.driver, kind="stable")
+    for part in np.split(order, np.flatnonzero(np.diff(rows.driver[order])) + 1):
+        own, probes = log_ratio[part][rows.is_own[part]], log_ratio[part][~rows.is_own[part]]
+        if len(own) and len(probes):
+            driver, (low, high) = rows.driver[part[0]], np.quantile(probes, (TAIL, CLEAR))
+            seen[driver], if_all_foreign[driver] = (own <= low).sum(), len(own) * (probes <= low).mean()
+            clear[driver] = (own > high).mean()
+    trust = np.interp(clear, CLEAR_SHARES, (0.01, 1))
+    seen, if_all_foreign = seen * trust / trust.max(), if_all_foreign * trust / trust.max()
     fleet_count, fleet_exposure = seen.sum() + 0.5, if_all_foreign.sum() + 0.5 / USUAL_SHARE
     fleet = fleet_count / fleet_exposure
     # Gamma-Poisson shrinkage, as strong as the spread between drivers, less counting noise, allows.
@@ -57,7 +65,7 @@ def share_bound(log_ratio: np.ndarray, rows: Rows, drivers: int) -> ShareBound:
 
 
 def _rate(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    return np.stack([count / exposure, *(gamma.ppf(q, count) / exposure for q in INTERVAL)], axis=-1).clip(0, 1)
+    return np.stack([count / exposure, *(gammaincinv(count, q) / exposure for q in INTERVAL)], axis=-1).clip(0, 1)
 
 
 def roc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ CHUNK = 1000  # new trips scored at once, which bounds memory
 
 def fit_evidence(case: Case, sources: Sequence[str]) -> tuple[Columns, State]:
     """Held-out evidence for the folder's trips and then the probes; NaN where a source has nothing to say."""
-    columns, state = {}, {}
+    columns, state = Columns(), State()
     for name in sources:
         source, narrow = SOURCES[name], narrowed(case, SOURCES[name])
         if min(len(narrow.own), narrow.probes) >= FEWEST_TRIPS:
@@ -40,7 +40,7 @@ def fit_evidence(case: Case, sources: Sequence[str]) -> tuple[Columns, State]:
 
 def score_evidence(case: Case, sources: Sequence[str], state: State, new: TripSet) -> Columns:
     """The same columns for trips that the fit did not see."""
-    columns = {}
+    columns = Columns()
     for name in sources:
         source = SOURCES[name]
         kept = {key.removeprefix(f"{name}/"): value for key, value in state.items() if key.startswith(f"{name}/")}

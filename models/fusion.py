@@ -1,14 +1,11 @@
 """Fusion without labels: one small monotone model, over all folders, that tells folder trips from probes."""
 
-from dataclasses import dataclass
-
-import lightgbm
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
-from models.boosters import REPEATABLE, packed, raw_scores, unpacked
+from models.boosters import packed, raw_scores, trained, unpacked
 from models.case import Columns, State
+from models.rows import Rows
 
 FOLDS = 5
 MANY_DRIVERS = 20  # from here folds are of whole drivers; a smaller fleet cannot spare any, and folds its trips
@@ -29,23 +26,6 @@ TREES = {
 }
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Which folder each row of evidence was scored against, and whether it is filed there or is a probe."""
-
-    driver: np.ndarray
-    is_own: np.ndarray
-
-    def take(self, keep: np.ndarray) -> "Rows":
-        return Rows(self.driver[keep], self.is_own[keep])
-
-    @property
-    def weights(self) -> np.ndarray:
-        """Each driver's probes weigh as much as the folder, so that a model's odds are a ratio of densities."""
-        own, probes = (np.bincount(self.driver, side) for side in (self.is_own, ~self.is_own))
-        return np.where(self.is_own, 1, (own / np.maximum(probes, 1))[self.driver])
-
-
 def fit_fusion(
     columns: Columns, rows: Rows, evidence: list[str], trip_context: list[str], folder_context: list[str], seed: int
 ) -> tuple[np.ndarray, State]:
@@ -64,14 +44,16 @@ def fit_fusion(
     }
     x, weights, rng = _standardised(columns, state), rows.weights, np.random.default_rng(seed)
     trees_share = min(rows.is_own.sum() / FULL_TREES_TRIPS, 1)
-    params = REPEATABLE | TREES | {"seed": seed, "monotone_constraints": [int(name in evidence) for name in names]}
+    params = TREES | {"seed": seed, "monotone_constraints": [int(name in evidence) for name in names]}
+    params["num_iterations"] = max(int(ROUNDS * trees_share), 1)
     log_odds = np.zeros(len(x))
     for k in range(FOLDS):
         seen = np.sort(rng.permutation(np.flatnonzero(fold != k))[:MOST_ROWS])
         line = _rising_line(x[seen, : len(evidence)], rows.is_own[seen], weights[seen], LINE_PENALTY)
         line *= 1 - (1 - LINE_SHARE) * trees_share
-        data = lightgbm.Dataset(x[seen], rows.is_own[seen], weight=weights[seen], init_score=_on_line(x[seen], line))
-        booster = lightgbm.train(params, data, max(int(ROUNDS * trees_share), 1))
+        booster = trained(
+            params, x[seen], label=rows.is_own[seen], weight=weights[seen], init_score=_on_line(x[seen], line)
+        )
         state[f"line{k}"], state[f"trees{k}"] = line, packed(booster)
         log_odds[fold == k] = _on_line(x[fold == k], line) + raw_scores(booster, x[fold == k])
     # Held-out odds are often a little too bold or too shy. Where there is no signal, this flattens them.
@@ -99,6 +81,8 @@ def _on_line(x: np.ndarray, line: np.ndarray) -> np.ndarray:
 
 def _rising_line(x: np.ndarray, is_own: np.ndarray, weights: np.ndarray, penalty: float) -> np.ndarray:
     """Logistic regression whose slopes are positive and drawn toward a sum of 1: the intercept, then the slopes."""
+    from scipy.optimize import minimize
+
     x, even = x.astype(float), 1 / x.shape[1]
 
     def loss(line: np.ndarray) -> tuple[float, np.ndarray]:

@@ -8,7 +8,8 @@ import numpy as np
 from models.calibration import USUAL_SHARE, own_probability, share_bound
 from models.case import Columns, State
 from models.evidence import SOURCES
-from models.fusion import Rows, apply_fusion, fit_fusion
+from models.fusion import apply_fusion, fit_fusion
+from models.rows import Rows
 
 FLAG_BELOW = 0.5  # more likely foreign than not
 
@@ -36,7 +37,7 @@ def fit_view(columns: Columns, rows: Rows, sources: Sequence[str], seed: int) ->
     chosen = [SOURCES[name] for name in sources]
     evidence = [name for source in chosen for name in source.evidence]
     known = _known(columns, evidence, len(rows.driver))
-    log_ratio, state = np.full(len(known), np.nan), {}
+    log_ratio, state = np.full(len(known), np.nan), State()
     if known.any():
         trip_context = list(dict.fromkeys(source.trip_context for source in chosen))
         folder_context = [source.folder_context for source in chosen]

@@ -55,7 +55,8 @@ def leaderboard(session: Session, contest: Contest, entries: Sequence[Settings])
         silent += [settings.model] * (not signal)
 
     notes = [
-        f"Planted {(~contest.own).sum():,} trips {contest.source} among {contest.own.sum():,} of {driver.max() + 1:,} drivers."
+        f"Planted {(~contest.own).sum():,} trips {contest.source} "
+        f"among {contest.own.sum():,} of {len(contest.folders):,} drivers."
     ]
     if already is not None:
         notes += [f"With {already:.1%} of the other trips foreign too, the best AUC possible is {1 - already / 2:.3f}."]

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from features.describe import describe
 from features.tripset import TripSet, key_of
 from pipeline.cache import Arrays, code_digest, digest, remembered
+from pipeline.errors import InputError
 from pipeline.readers import Folder
 
 INDEX = np.dtype(
@@ -64,21 +64,34 @@ class Filed:
 
 def file_folder(cache: Path, location: bool, folder: Folder) -> Filed:
     """Read, clean and describe a folder, unless the cache already has it."""
-    name = digest(folder.fingerprint(), location, code_digest("features/**/*.py", "pipeline/folders.py"))
-    entry = cache / "trips" / f"{name}.npz", location, folder
-    arrays = _described(*entry)
-    filed = Filed.of(folder.driver, folder.named, TripSet.from_arrays(arrays), partial(_load, *entry), name)
+    entry = _Entry(cache, location, folder, folder.fingerprint())
+    arrays = entry.arrays()
+    filed = Filed.of(folder.driver, folder.named, TripSet.from_arrays(arrays), entry.load, entry.name)
     return replace(filed, cleaned=Counter(json.loads(str(arrays["cleaned"]))))
 
 
-def _load(path: Path, location: bool, folder: Folder) -> TripSet:
-    return TripSet.from_arrays(_described(path, location, folder))
+@dataclass(frozen=True)
+class _Entry:
+    """A folder's place in the cache. It keeps the folder, so that whoever finds it damaged can make it again."""
 
+    cache: Path
+    location: bool
+    folder: Folder
+    fingerprint: str
 
-def _described(path: Path, location: bool, folder: Folder) -> Arrays:
-    def make() -> Arrays:
-        trips = folder.read()
-        cleaned = sum((Counter(trip.cleaned) for trip in trips), Counter())
-        return describe(trips, location=location).to_arrays() | {"cleaned": np.array(json.dumps(cleaned, default=int))}
+    @property
+    def name(self) -> str:
+        return digest(self.fingerprint, self.location, code_digest("features/**/*.py", "pipeline/folders.py"))
 
-    return remembered(path, make)
+    def load(self) -> TripSet:
+        return TripSet.from_arrays(self.arrays())
+
+    def arrays(self) -> Arrays:
+        return remembered(self.cache / "trips" / f"{self.name}.npz", self._make)
+
+    def _make(self) -> Arrays:
+        trips = self.folder.read()
+        if self.folder.fingerprint() != self.fingerprint:
+            raise InputError(f"the files of {self.folder.driver} changed during the run; run the same command again")
+        cleaned = json.dumps(sum((Counter(trip.cleaned) for trip in trips), Counter()), default=int)
+        return describe(trips, location=self.location).to_arrays() | {"cleaned": np.array(cleaned)}

@@ -145,13 +145,11 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
             f"Foreign trips in the folders pull this down, by about {max(pull, 0):.3f} if {share:.1%} are foreign."
         ]
         if s["signal"]:
-            lines += [
-                f"Foreign share: at most {bound['estimate']:.1%} (95% interval {bound['low']:.1%} to {bound['high']:.1%})."
-            ]
+            lines += ["Foreign share: at most {estimate:.1%} (95% interval {low:.1%} to {high:.1%}).".format(**bound)]
         else:
             lines += ["Found no signal: the folders cannot be told from strangers, so these scores say nothing."]
     lines += [
-        f"{s['flagged']:,} trips are likely another driver's (prob under {FLAG_BELOW}), assuming a share of {share:.1%}."
+        f"{s['flagged']:,} trips are likely another driver's (prob under {FLAG_BELOW}), if {share:.1%} are foreign."
     ]
     if {"routes", "places"} & set(s["evidence"]):
         lines += [f'{s["unusual_driving"]:,} more are marked "{UNUSUAL_DRIVING}".']

@@ -1,6 +1,7 @@
 """The scoring path: folders in, held-out evidence from the workers, then fusion over the fleet."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from features.tripset import TripSet
 from models.case import Case, Columns, Forest, State
 from models.evidence import FEWEST_TRIPS, fit_evidence, score_evidence, stack
-from models.fusion import Rows
+from models.rows import Rows
 from models.verdicts import Verdicts, assumed_shares, fit_view, verdicts, views
 from pipeline.cache import Arrays, code_digest, digest, prefixed, remembered, under
 from pipeline.errors import InputError
@@ -85,7 +86,7 @@ def score_fleet(
     sizes = [len(found[i]["is_own"]) for i in order]
     columns = stack([(under("evidence", found[i]), size) for i, size in zip(order, sizes, strict=True)])
     if not columns:
-        raise InputError(_nothing_to_learn(settings))
+        raise InputError(_nothing_to_learn(sources))
     rows = Rows(np.repeat(np.arange(len(order)), sizes), np.concatenate([found[i]["is_own"] for i in order]))
     first_row = dict(zip(order, np.cumsum([0, *sizes]), strict=False))
     row_of_trip = [np.where(f["row_of_trip"] < 0, -1, f["row_of_trip"] + first_row[i]) for i, f in enumerate(found)]
@@ -93,7 +94,8 @@ def score_fleet(
     del found
 
     chosen = views(sources)
-    fits = list(session.workers.map(partial(fit_view, columns, rows, seed=settings.seed), list(chosen.values())))
+    with ThreadPoolExecutor(session.workers.jobs) as threads:  # the evidence is here, and too large to send
+        fits = list(threads.map(partial(fit_view, columns, rows, seed=settings.seed), chosen.values()))
     log_ratios, fusions = (dict(zip(chosen, part, strict=True)) for part in zip(*fits, strict=True))
     shares = assumed_shares(log_ratios, rows, settings.foreign_share)
     result = verdicts(log_ratios, shares)
@@ -166,9 +168,9 @@ def _check_enough(folders: Sequence[Filed], background: Sequence[Filed]) -> None
         )
 
 
-def _nothing_to_learn(settings: Settings) -> str:
-    sparse = "" if settings.location and "routes" in MODELS[settings.model] else ", with fixes often enough for style"
-    return (
-        f"no driver has {FEWEST_TRIPS} different usable trips and {FEWEST_TRIPS} of other drivers to compare with{sparse}; "
-        f"add trips, or give other drivers' with --background{', or use --model ensemble with location' if sparse else ''}"
-    )
+def _nothing_to_learn(sources: Sequence[str]) -> str:
+    cause = f"no driver has {FEWEST_TRIPS} different usable trips, and {FEWEST_TRIPS} of other drivers to compare with"
+    remedy = "add trips, or give other drivers' with --background"
+    if {"routes", "places"} & set(sources):
+        return f"{cause}; {remedy}"
+    return f"{cause}, recorded often enough for style; {remedy}, or score places with --model ensemble"

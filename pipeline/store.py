@@ -155,5 +155,6 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         raise
     except (*DAMAGE, TypeError) as error:
         raise InputError(
-            f"{path}: is not a whole stored fleet, or was replaced during the run ({error}); run again, restore it or `fit` anew"
+            f"{path}: is not a whole stored fleet, or was replaced during the run ({error}); "
+            "run again, restore it or `fit` anew"
         ) from None

@@ -59,4 +59,4 @@ def _claim_name(stem: str) -> Path:
 
 
 def _record_path(output: Path) -> Path:
-    return output.with_suffix(".json")
+    return output.parent / f"{output.stem}.json"

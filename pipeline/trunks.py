@@ -49,20 +49,23 @@ def train_trunks(session: Session, fleet: Sequence[tuple[Filed, int | None]]) ->
     sample = [(f.where(f.index["has_style"] & (draw <= last)), g) for draw, (f, g) in zip(draws, fleet, strict=True)]
     sample = [(folder, group or NO_DRIVER) for folder, group in sample if len(folder)]
 
-    series = Ragged.join(list(session.workers.map(_series, [folder for folder, _ in sample], "Preparing series")))
+    parts = session.workers.map(_examples, [folder for folder, _ in sample], "Preparing series")
+    each_series, features = zip(*parts, strict=True)
+    series = Ragged.join(each_series)
     key = np.concatenate([folder.index["key"] for folder, _ in sample])
     group = np.concatenate([np.full(len(folder), group, np.uint64) for folder, group in sample])
-    code = code_digest("features/**/*.py", "models/convnet/*.py", "pipeline/trunks.py")
+    code = code_digest("features/**/*.py", "models/**/*.py", "pipeline/trunks.py")
     name = digest(sorted((folder.digest, group) for folder, group in sample), seed, code)
     path = session.scratch / f"series-{name}.npz"
-    write_arrays(path, {"values": series.values, "offsets": series.offsets, "key": key, "group": group})
+    write_arrays(path, vars(series) | {"key": key, "group": group, "features": np.concatenate(features)})
     task = partial(_train, session.cache / "trunks" / name, path, seed, session.settings.progress)
     return {key: value for weights in session.workers.map(task, range(TRUNKS)) for key, value in weights.items()}
 
 
-def _series(folder: Filed) -> Ragged:
-    series = channels(folder.load().signals())
-    return Ragged.of([series[i][:MOST_SECONDS] for i in range(len(series))])
+def _examples(folder: Filed) -> tuple[Ragged, np.ndarray]:
+    trips = folder.load()
+    series = channels(trips.signals())
+    return Ragged.of([series[i][:MOST_SECONDS] for i in range(len(series))]), trips.features
 
 
 def _train(stem: Path, series_path: Path, seed: int, progress: bool, trunk: int) -> State:
@@ -76,6 +79,9 @@ def _train(stem: Path, series_path: Path, seed: int, progress: bool, trunk: int)
         driver = np.unique(np.r_[np.uint64(NO_DRIVER), group], return_inverse=True)[1][1:] - 1
         bar = partial(tqdm, desc=f"Training trunk {trunk + 1}", position=trunk, leave=False, disable=not progress)
         series = Ragged(sample["values"], sample["offsets"]).take(rows)
-        return prefixed(str(trunk), train(series, driver, seed * TRUNKS + trunk, partial(bar, mininterval=1)))
+        return prefixed(
+            str(trunk),
+            train(series, sample["features"][rows], driver, seed * TRUNKS + trunk, partial(bar, mininterval=1)),
+        )
 
     return remembered(stem.with_name(f"{stem.name}-{trunk}.npz"), make)

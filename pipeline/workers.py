@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ class Workers:
         yield from tqdm(results, label, len(items), leave=False, mininterval=0.5, disable=not (self.progress and label))
 
     def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+        # joblib replaces a worker whose memory has grown, as it does on loading the pool. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         jobs = self.jobs if len(items) > 1 else 1
         with parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent, initargs=(os.getpid(),)):
             pool = Parallel(jobs, return_as="generator", max_nbytes=None, batch_size=1)

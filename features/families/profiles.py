@@ -26,7 +26,8 @@ def profiles(s: Signals) -> Iterator[Column]:
         series = Series(name, words, unit, values, s.offsets).where(keep)
         yield series.mean()
         yield series.deviation()
-        yield from series.quantiles(10, 25, 50, 75, 90, 97, 100)
+        yield from series.quantiles(10, 25, 50, 75, 90, 97)
+        yield from Series(name, words, unit, values * keep, s.offsets).quantiles(100)  # 0, not blank, if it never did
         yield from series.profile(edges)
 
     yield from (

@@ -16,7 +16,7 @@ def unseen_by(keys: np.ndarray) -> np.ndarray:
 
 def _fit(case: Case) -> tuple[Columns, State]:
     embedding, trunk_of = case.stacked("embedding"), unseen_by(case.stacked("key"))[: case.scored]
-    scores, state = np.zeros(case.scored), {}
+    scores, state = np.zeros(case.scored), State()
     for trunk in range(TRUNKS):
         held_out, fitted = kernel.fit(embedding[:, trunk], case)
         scores[trunk_of == trunk] = held_out[trunk_of == trunk]

@@ -29,7 +29,8 @@ class Rays:
 def rays(paths: Ragged) -> Rays:
     """Descriptors are the same under rotation and mirroring, and rays leave a bend both ways to cover reversal."""
     at_m, trip = paths.values["at_m"].astype(complex), paths.item_of_value
-    anchors, shapes = [], []
+    anchors: list[np.ndarray] = []
+    shapes: list[np.ndarray] = []
     for reach, least_m, lengths in SCALES:
         bends, sides = _bends(at_m, paths.offsets, reach, least_m)
         for length in lengths:

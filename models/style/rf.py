@@ -1,4 +1,4 @@
-"""A random forest, scored out of bag. LightGBM grows each tree on its own bootstrap sample."""
+"""A random forest, scored out of bag. LightGBM grows each tree on its own random bag of trips."""
 
 import numpy as np
 
@@ -7,18 +7,20 @@ from models.case import Case, State
 from models.style.trees import binned, dataset, grow
 
 FEATURE_SHARE = 0.06  # for each tree; about the square root of their number
-BAG_SHARE = 0.5  # of the groups, so that half the trees can score each trip
+# The share of trees that see a trip; the rest score it. Negatives outnumber the folder, so each tree gets fewer.
+OWN_BAG_SHARE, STRANGER_BAG_SHARE = 0.6, 0.25
 MOST_LEAVES = 1024
 
 
 def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
     forest, groups, is_own = case.forest, case.groups, case.is_own
+    share = np.where(is_own, OWN_BAG_SHARE, STRANGER_BAG_SHARE)
     turns = np.tile(np.arange(forest.trees)[:, None], groups.max() + 1)
-    in_bag = np.random.default_rng(case.seed).permuted(turns, axis=0)[:, groups] < forest.trees * BAG_SHARE
+    in_bag = np.random.default_rng(case.seed).permuted(turns, axis=0)[:, groups] < forest.trees * share
     params = {
         "learning_rate": 1.0,
         "max_depth": forest.depth,
-        "num_leaves": int(np.clip(min(2**forest.depth, len(x) * BAG_SHARE / forest.leaf), 2, MOST_LEAVES)),
+        "num_leaves": int(np.clip(min(2**forest.depth, share.sum() / forest.leaf), 2, MOST_LEAVES)),
         "min_data_in_leaf": 0,
         "min_sum_hessian_in_leaf": forest.leaf - 0.5,
         "min_gain_to_split": 1e-6,

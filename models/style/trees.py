@@ -9,6 +9,12 @@ import numpy as np
 from models.boosters import REPEATABLE
 
 LEVELS = 16  # finer bins cost time and gain nothing
+DATASET = REPEATABLE | {
+    "min_data_in_bin": 1,
+    "feature_pre_filter": False,
+    "enable_bundle": False,
+    "is_enable_sparse": False,
+}
 
 
 def binned(x: np.ndarray) -> np.ndarray:
@@ -17,8 +23,7 @@ def binned(x: np.ndarray) -> np.ndarray:
 
 
 def dataset(x: np.ndarray) -> lightgbm.Dataset:
-    options = {"min_data_in_bin": 1, "feature_pre_filter": False, "enable_bundle": False, "is_enable_sparse": False}
-    return lightgbm.Dataset(binned(x), params=REPEATABLE | options).construct()
+    return lightgbm.Dataset(binned(x), params=DATASET).construct()
 
 
 def grow(
@@ -31,7 +36,7 @@ def grow(
 
     A row with no gradient and no hessian has no say in a tree, so one dataset serves every bag and fold.
     """
-    booster = lightgbm.Booster(data.params | params | {"objective": "none"}, data)
+    booster = lightgbm.Booster(DATASET | params | {"objective": "none"}, data)
     sums: list[np.ndarray] = []
 
     def objective(so_far: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:

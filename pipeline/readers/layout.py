@@ -73,7 +73,10 @@ def _list(root: Path) -> list[Listing]:
 def _top(listings: list[Listing], name: str) -> str:
     """The directory that holds the drivers: `drivers/`, or what is inside folders that only wrap others."""
     top = ""
-    while name.lower() != "drivers":
+    if name.lower() == "drivers":  # the competition's drivers.zip has a drivers/ inside it
+        wrapped = all(re.match(r"(?i)drivers/[^/]+/", listing.directory) for listing in listings)
+        return listings[0].directory[: len("drivers/")] if wrapped else top
+    while True:
         paths = [listing.directory[len(top) :].split("/") for listing in listings if listing.directory != top]
         children = {parts[0] for parts in paths}
         if named := [child for child in sorted(children) if child.lower() == "drivers"]:

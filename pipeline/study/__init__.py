@@ -18,7 +18,9 @@ METHODS = {
 }
 
 
-def study(data: "Data", output: str | Path, *, drivers: Sequence[str] | None = None, **options: Any) -> dict[str, Any]:
+def run_study(
+    data: "Data", output: str | Path, *, drivers: Sequence[str] | None = None, **options: Any
+) -> dict[str, Any]:
     """Write the study's tables and figures to the folder `output`, and return what its `summary.json` holds.
 
     `drivers` names two or more archetypes; by default they have a low, the median and a high deviation of
@@ -42,9 +44,6 @@ def study(data: "Data", output: str | Path, *, drivers: Sequence[str] | None = N
     with open_session(settings, [data]) as session:
         findings = investigate(session, session.read(data), names, label(data))
     return write_study(findings, Path(output))
-
-
-run_study = study  # its name in the Python API, where `pipeline.study` is this package
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:

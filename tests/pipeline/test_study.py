@@ -13,7 +13,7 @@ import pytest
 
 from pipeline.errors import InputError
 from pipeline.simulator import simulate
-from pipeline.study import METHODS, study, summary_lines
+from pipeline.study import METHODS, run_study, summary_lines
 from pipeline.study.components import decompose
 from pipeline.workers import Workers
 
@@ -35,7 +35,7 @@ def run(home):
     def run(data, output, **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("models.paper_net.EPOCHS", 10)  # the network's own tests train it in full
-            return study(data, output, jobs=1, progress=False, cache_dir=home / "cache", **options)
+            return run_study(data, output, jobs=1, progress=False, cache_dir=home / "cache", **options)
 
     return run
 
@@ -75,7 +75,10 @@ def fake_drivers(deviations):
 
 
 def test_without_torch_it_says_what_to_install_before_any_work(tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from pipeline.study import study; study('nowhere', sys.argv[1])"
+    code = (
+        "import sys; sys.modules['torch'] = None; from pipeline.study import run_study; "
+        "run_study('nowhere', sys.argv[1])"
+    )
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "out"], capture_output=True, text=True, cwd=root)
     assert "InputError: study needs PyTorch" in done.stderr and "pip install" in done.stderr

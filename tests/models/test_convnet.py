@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+import pipeline
+from features.describe import describe
+
+pytest.importorskip("torch")
+
+
+@pytest.fixture(autouse=True)
+def brief_training(monkeypatch):
+    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 60)
+
+
+def test_no_trunk_trains_on_a_trip_that_it_scores(fleet, quick, monkeypatch, true_auc):
+    from models.convnet import training
+
+    seen, train = [], training.train
+    monkeypatch.setattr(training, "train", lambda *a: seen.append({row.tobytes() for row in a[1]}) or train(*a))
+    assert true_auc(pipeline.score(fleet / "drivers", model="convnet", cache=False, **quick)) > 0.7
+    assert len(seen) == 2 and min(map(len, seen)) > 150 and not seen[0] & seen[1]
+
+
+def test_full_is_stored_and_scores_as_it_did(fleet, tmp_path, quick, true_auc):
+    first = pipeline.fit(fleet / "drivers", tmp_path / "a.fleet", model="full", **quick)
+    assert first.summary["evidence"] == ["kernel", "convnet", "routes"] and true_auc(first) > 0.9
+    assert true_auc(pipeline.predict(tmp_path / "a.fleet", fleet / "drivers", **quick)) > 0.9
+    assert true_auc(pipeline.update(tmp_path / "a.fleet", remove=["1"], **quick)) > 0.9
+
+
+def test_training_repeats_from_the_seed_and_any_length_is_embedded(trip_at, monkeypatch):
+    from features.series import channels
+    from models.convnet.training import train
+    from models.convnet.trunk import embeddings
+
+    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 10)
+    rng = np.random.default_rng(0)
+    trips = describe([trip_at(np.cumsum(rng.uniform(8, 10, n) + 0j)) for n in (2, 5, 40, 200, 3000)])
+    long = trips.take(trips.has_style)
+    runs = [train(channels(long.signals()), long.features, np.array([0, 1, -1]), seed, iter) for seed in (0, 0, 1)]
+    found = [embeddings(trips, {f"{k}/{name}": w for k in (0, 1) for name, w in run.items()}) for run in runs]
+    assert np.isfinite(found).all() and np.array_equal(found[0], found[1]) and not np.array_equal(found[0], found[2])
