@@ -27,8 +27,9 @@ class Pool:
     knots: np.ndarray
     trunks: State
 
-    def prepared(self, trips: TripSet) -> TripSet:
-        return replace(_embedded(trips, self.trunks), style=normal_scores(trips.features, self.knots))
+    def prepared(self, trips: TripSet, *, new: bool = False) -> TripSet:
+        """`new` trips can be scored, but not fitted to."""
+        return replace(_embedded(trips, self.trunks, new), style=normal_scores(trips.features, self.knots))
 
     def negatives(self, own: TripSet, group: int, count: int, seed: int) -> np.ndarray:
         """Rows of other drivers' trips, in random order."""
@@ -91,9 +92,9 @@ def _gather(trunks: State, item: tuple[Filed, int | None]) -> TripSet:
     return replace(trips, group=groups)
 
 
-def _embedded(trips: TripSet, trunks: State) -> TripSet:
+def _embedded(trips: TripSet, trunks: State, new: bool = False) -> TripSet:
     if not trunks:
         return trips
     from models.convnet.trunk import embeddings
 
-    return replace(trips, embedding=embeddings(trips, trunks))
+    return replace(trips, embedding=embeddings(trips, trunks, new=new))

@@ -56,7 +56,7 @@ def predict_folders(
 
 def _predict(fleet: StoredFleet, item: tuple[Filed, Member | None]) -> tuple[Columns, np.ndarray]:
     folder, member = item
-    return _evidence(fleet, member, fleet.pool.prepared(folder.load())) if member else ({}, np.array([], str))
+    return _evidence(fleet, member, _prepared(fleet, folder)) if member else ({}, np.array([], str))
 
 
 def _evidence(fleet: StoredFleet, member: Member, new: TripSet) -> tuple[Columns, np.ndarray]:
@@ -101,7 +101,7 @@ def _resemblance(
 
 
 def _prepared(fleet: StoredFleet, folder: Filed) -> TripSet:
-    return fleet.pool.prepared(folder.load())
+    return fleet.pool.prepared(folder.load(), new=True)
 
 
 @lru_cache(maxsize=1)

@@ -20,6 +20,8 @@ from pipeline.version import VERSION
 
 FOREIGN = "likely another driver"
 UNUSUAL_DRIVING = "usual roads, unusual driving"
+UNUSUAL_ELSEWHERE = "unusual driving"
+BY_STYLE = [UNUSUAL_DRIVING, UNUSUAL_ELSEWHERE]  # style alone would flag these, and the other evidence outweighs it
 NO_EVIDENCE = "no evidence"
 TOO_FEW = f"fewer than {FEWEST_TRIPS} usable trips to compare with"
 DIGITS = 8  # significant; enough to keep the order of trips that are all nearly certain
@@ -94,8 +96,10 @@ def trip_table(
         table["best_match"] = np.concatenate([np.append(n, "")[b] for n, b in zip(match_names, bests, strict=True)])
         table["shared_m"] = np.nan_to_num(shared_m).astype(int)
     unscored = np.isnan(of_trips(verdicts.log_ratio))
-    findings = [unscored, table["prob"] < FLAG_BELOW, table.get("style_prob", table["prob"]) < FLAG_BELOW]
-    table["finding"] = np.select(findings, [NO_EVIDENCE, FOREIGN, UNUSUAL_DRIVING], "")
+    unusual = table.get("style_prob", table["prob"]) < FLAG_BELOW
+    usual_roads = (table.get("matched_trips", 0) > 0) | (table.get("route_prob", 0) > 1 - verdicts.share)
+    findings = [unscored, table["prob"] < FLAG_BELOW, unusual & usual_roads, unusual]
+    table["finding"] = np.select(findings, [NO_EVIDENCE, FOREIGN, *BY_STYLE], "")
     if index["start"].any():
         table["start"], table["end"] = index["start"], index["end"]
     table["notes"] = np.where(unscored & (index["note"] == ""), TOO_FEW, index["note"])
@@ -106,7 +110,7 @@ def driver_table(trips: pd.DataFrame) -> pd.DataFrame:
     counts = {
         "trips": 1,
         "flagged": trips["finding"] == FOREIGN,
-        "unusual_driving": trips["finding"] == UNUSUAL_DRIVING,
+        "unusual_driving": trips["finding"].isin(BY_STYLE),
         "expected_foreign": 1 - trips["prob"],
     }
     return trips[["driver"]].assign(**counts).groupby("driver", sort=False).sum().round(2).reset_index()
@@ -124,7 +128,8 @@ def run_summary(
         "trips": len(trips),
         "foreign_share": round(share, 4),
         "flagged": findings[FOREIGN],
-        "unusual_driving": findings[UNUSUAL_DRIVING],
+        "unusual_driving": sum(findings[finding] for finding in BY_STYLE),
+        "unusual_driving_on_usual_roads": findings[UNUSUAL_DRIVING],
         "no_evidence": len(unscored),
         "no_evidence_examples": [f"{t.driver}/{t.trip} ({t.notes})" for t in unscored[:NAMED_EXAMPLES].itertuples()],
         "cleaned_fixes": dict(sorted(sum((folder.cleaned for folder in folders), Counter()).items())),
@@ -145,14 +150,21 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
             f"Foreign trips in the folders pull this down, by about {max(pull, 0):.3f} if {share:.1%} are foreign."
         ]
         if s["signal"]:
-            lines += ["Foreign share: at most {estimate:.1%} (95% interval {low:.1%} to {high:.1%}).".format(**bound)]
+            lines += [
+                "Foreign share, by strangers: at most {estimate:.1%} (95% interval {low:.1%} to {high:.1%}).".format(
+                    **bound
+                )
+            ]
         else:
             lines += ["Found no signal: the folders cannot be told from strangers, so these scores say nothing."]
     lines += [
         f"{s['flagged']:,} trips are likely another driver's (prob under {FLAG_BELOW}), if {share:.1%} are foreign."
     ]
     if {"routes", "places"} & set(s["evidence"]):
-        lines += [f'{s["unusual_driving"]:,} more are marked "{UNUSUAL_DRIVING}".']
+        lines += [
+            f"{s['unusual_driving']:,} more are flagged by style alone; {s['unusual_driving_on_usual_roads']:,} of them "
+            f'are "{UNUSUAL_DRIVING}", as with a second driver in the same car.'
+        ]
     if unknown := s.get("unknown_drivers"):
         names = ", ".join(unknown[:NAMED_EXAMPLES]) + ", ..." * (len(unknown) > NAMED_EXAMPLES)
         lines += [f"{len(unknown):,} drivers are not in the stored fleet and were not scored: {names}"]

@@ -54,7 +54,7 @@ def train_trunks(session: Session, fleet: Sequence[tuple[Filed, int | None]]) ->
     series = Ragged.join(each_series)
     key = np.concatenate([folder.index["key"] for folder, _ in sample])
     group = np.concatenate([np.full(len(folder), group, np.uint64) for folder, group in sample])
-    code = code_digest("features/**/*.py", "models/**/*.py", "pipeline/trunks.py")
+    code = code_digest("features/**/*.py", "models/convnet/*.py", "models/ranks.py", "pipeline/trunks.py")
     name = digest(sorted((folder.digest, group) for folder, group in sample), seed, code)
     path = session.scratch / f"series-{name}.npz"
     write_arrays(path, vars(series) | {"key": key, "group": group, "features": np.concatenate(features)})
@@ -77,7 +77,7 @@ def _train(stem: Path, series_path: Path, seed: int, progress: bool, trunk: int)
         rows = rows[unseen_by(sample["key"][rows]) != trunk]
         group = sample["group"][rows]
         driver = np.unique(np.r_[np.uint64(NO_DRIVER), group], return_inverse=True)[1][1:] - 1
-        bar = partial(tqdm, desc=f"Training trunk {trunk + 1}", position=trunk, leave=False, disable=not progress)
+        bar = partial(tqdm, desc=f"Training trunk {trunk + 1}", position=trunk % 2, leave=False, disable=not progress)
         series = Ragged(sample["values"], sample["offsets"]).take(rows)
         return prefixed(
             str(trunk),

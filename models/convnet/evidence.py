@@ -6,7 +6,7 @@ from features.tripset import TripSet
 from models.case import Case, Columns, Source, State, mean_of_others
 from models.style import kernel, standardised, style_columns
 
-TRUNKS = 2
+TRUNKS = 4  # each trains on three quarters of the trips
 
 
 def unseen_by(keys: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from models.convnet.trunk import HABITS, SIZE, Trunk, pooled, projected, repeata
 from models.ranks import normal_scores, rank_knots
 
 BATCH = 64  # trips
-EPOCHS, MOST_STEPS = 60, 3000
+EPOCHS, MOST_STEPS = 60, 3400  # of short crops; fewer of long ones
 ENOUGH_DRIVERS = 40  # from here, labels alone train the trunk
 # Short crops keep a trunk from learning trips by heart; but without labels, a crop must be long to tell anything.
 LABELLED_CROP_S, UNLABELLED_CROP_S = 64, 160
@@ -38,7 +38,7 @@ def train(
     unlabelled = max(1 - drivers / ENOUGH_DRIVERS, 0)
     crop_s = round(np.interp(unlabelled, (0, 1), (LABELLED_CROP_S, UNLABELLED_CROP_S)))
     batch = min(BATCH, len(series))
-    steps = min(EPOCHS * len(series) // batch, MOST_STEPS)
+    steps = min(EPOCHS * len(series) // batch, MOST_STEPS * LABELLED_CROP_S // crop_s)
     chance = np.sqrt(series.lengths) / np.sqrt(series.lengths).sum()
     with repeatable(seed) as device:
         targets = torch.from_numpy(normal_scores(features, rank_knots(features))).to(device)

@@ -11,7 +11,7 @@ from features.ragged import Ragged
 from features.series import CHANNELS, channels, speed_mps
 from features.tripset import TripSet
 from models.case import State
-from models.convnet.evidence import TRUNKS
+from models.convnet.evidence import TRUNKS, unseen_by
 
 WIDTH = 48
 SIZE = 128  # of the learned embedding
@@ -73,23 +73,24 @@ def pooled(trunk: Trunk, series: Ragged, device: torch.device) -> tuple[np.ndarr
                 count = masks[:, ::stride].sum(axis=1, keepdims=True)
                 means.append(masks[:, ::stride] @ steps[0].cpu().numpy() / np.where(count * stride > 4, count, np.nan))
             habits[trip] = np.hstack(means)
-    return embedded, np.sqrt(habits.reshape(len(series), -1))
+    return embedded, np.sqrt(habits.reshape(len(series), 24 * WIDTH))
 
 
 def projected(habits: np.ndarray, weights: State) -> np.ndarray:
     return np.nan_to_num((habits - weights["centre"]) / weights["spread"]).clip(-3, 3) @ weights["components"]
 
 
-def embeddings(trips: TripSet, trunks: State) -> np.ndarray:
-    """Shape (trips, TRUNKS, SIZE + HABITS)."""
+def embeddings(trips: TripSet, trunks: State, *, new: bool = False) -> np.ndarray:
+    """Shape (trips, TRUNKS, SIZE + HABITS). `new` trips are only scored, so each needs just its own trunk."""
     series, result = channels(trips.signals()), np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
     with repeatable(0) as device:
         for k in range(TRUNKS):
             weights = {name.partition("/")[2]: value for name, value in trunks.items() if name.startswith(f"{k}/")}
             trunk = Trunk()
             trunk.load_state_dict({name: torch.tensor(weights[name]) for name in trunk.state_dict()})
-            embedded, habits = pooled(trunk.to(device).eval(), series, device)
-            result[:, k] = np.hstack([embedded, projected(habits, weights)])
+            rows = np.flatnonzero(unseen_by(trips.key) == k) if new else np.arange(len(trips))
+            embedded, habits = pooled(trunk.to(device).eval(), series.take(rows), device)
+            result[rows, k] = np.hstack([embedded, projected(habits, weights)])
     return result
 
 

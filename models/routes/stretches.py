@@ -92,9 +92,11 @@ def _grow(
             arm = rotation * complex(p.real, mirror * p.imag)
             # Drop the point onto the target's road, moving on while it lies beyond the present segment.
             for tries in range(3 * STRIDE):
-                heading = (targets[j + j_step].at_m - targets[j].at_m) * (1 / STEP_M)
+                segment = targets[j + j_step].at_m - targets[j].at_m  # shorter than a step on a tight turn
+                segment_m = np.sqrt(_square(segment))
+                heading = segment * (1 / segment_m) if segment_m > 0 else 1 + 0j
                 gap = (arm + shift - targets[j].at_m) * heading.conjugate()  # along the road, and across it
-                if gap.real < STEP_M or tries == 3 * STRIDE - 1 or not bounds[2] <= j + 2 * j_step < bounds[3]:
+                if gap.real < segment_m or tries == 3 * STRIDE - 1 or not bounds[2] <= j + 2 * j_step < bounds[3]:
                     break
                 j += j_step
             hx, hy, ha = -heading.imag, heading.real, (arm * heading.conjugate()).real

@@ -15,7 +15,7 @@ from pipeline.report.pages import MOST_ROWS, page_name, write_page
 from pipeline.report.profiles import heat_charts, profile, profile_charts
 from pipeline.report.subjects import Comparison, Run, Subject, is_suspect, ranked, rows_of
 from pipeline.report.traces import speed_charts
-from pipeline.results import UNUSUAL_DRIVING
+from pipeline.results import BY_STYLE
 
 MOST_CARDS = 24  # on one page
 PROFILE_TRIPS = 60  # some ten hours; more hardly moves the lines
@@ -93,7 +93,7 @@ def _cards(
     if not len(rows) or not comparison.explainer:
         return []
     suspects, evidence = comparison.trips.take(rows), rows_of(subject.evidence, rows)
-    by_style = np.array([records[row]["finding"] == UNUSUAL_DRIVING for row in rows])
+    by_style = np.array([records[row]["finding"] in BY_STYLE for row in rows])
     reasons = comparison.explainer.reasons(suspects, evidence, by_style)
     speeds, cards = speed_charts(suspects, comparison.explainer.case.own), []
     for i, (row, located) in enumerate(zip(rows, suspects.located.tolist(), strict=True)):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pipeline.results import FOREIGN, UNUSUAL_DRIVING
+from pipeline.results import BY_STYLE, FOREIGN
 from pipeline.version import VERSION
 
 MOST_ROWS = 500  # of a table on one page, so that each opens at once
@@ -52,7 +52,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals |= {"page_name": page_name, "version": VERSION}
-    environment.globals["finding_class"] = {FOREIGN: "foreign", UNUSUAL_DRIVING: "unusual"}
+    environment.globals["finding_class"] = {FOREIGN: "foreign"} | dict.fromkeys(BY_STYLE, "unusual")
     environment.filters |= {
         "probability": _probability,
         "percent": "{:.1%}".format,

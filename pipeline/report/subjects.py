@@ -17,7 +17,7 @@ from pipeline.folders import Filed
 from pipeline.negatives import Pool, PoolFile
 from pipeline.prediction import predict_folders
 from pipeline.report.profiles import Profile, profile
-from pipeline.results import FOREIGN, UNUSUAL_DRIVING, Scores, fleet_scores
+from pipeline.results import BY_STYLE, FOREIGN, Scores, fleet_scores
 from pipeline.scoring import MOST_FITTED, Plan, fitted_case, score_fleet
 from pipeline.session import Session
 from pipeline.store import Member, StoredFleet
@@ -119,7 +119,7 @@ def predicted(
 
 
 def is_suspect(table: pd.DataFrame) -> np.ndarray:
-    return table["finding"].isin([FOREIGN, UNUSUAL_DRIVING]).to_numpy()
+    return table["finding"].isin([FOREIGN, *BY_STYLE]).to_numpy()
 
 
 def ranked(table: pd.DataFrame) -> np.ndarray:

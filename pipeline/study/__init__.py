@@ -36,14 +36,17 @@ def run_study(
     if names is not None and len(names) < 2:
         raise InputError("--drivers needs two or more drivers to tell apart; name more, or leave it out")
 
+    from pipeline.cache import cache_root
+    from pipeline.files import replacing_folder
     from pipeline.session import label, open_session
     from pipeline.study.findings import investigate
-    from pipeline.study.output import check_output, write_study
+    from pipeline.study.output import earlier_files, write_study
 
-    check_output(Path(output), data, settings)
-    with open_session(settings, [data]) as session:
-        findings = investigate(session, session.read(data), names, label(data))
-    return write_study(findings, Path(output))
+    with (
+        replacing_folder(Path(output), [data], cache_root(settings), "study", earlier_files) as folder,
+        open_session(settings, [data]) as session,
+    ):
+        return write_study(investigate(session, session.read(data), names, label(data)), folder)
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ pytest.importorskip("torch")
 
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
-    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 60)
+    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 80)
 
 
 def test_no_trunk_trains_on_a_trip_that_it_scores(fleet, quick, monkeypatch, true_auc):
@@ -18,7 +18,8 @@ def test_no_trunk_trains_on_a_trip_that_it_scores(fleet, quick, monkeypatch, tru
     seen, train = [], training.train
     monkeypatch.setattr(training, "train", lambda *a: seen.append({row.tobytes() for row in a[1]}) or train(*a))
     assert true_auc(pipeline.score(fleet / "drivers", model="convnet", cache=False, **quick)) > 0.7
-    assert len(seen) == 2 and min(map(len, seen)) > 150 and not seen[0] & seen[1]
+    everything = set.union(*seen)
+    assert len(everything) > 350 and {sum(trip in trunk for trunk in seen) for trip in everything} == {len(seen) - 1}
 
 
 def test_full_is_stored_and_scores_as_it_did(fleet, tmp_path, quick, true_auc):
@@ -33,10 +34,10 @@ def test_training_repeats_from_the_seed_and_any_length_is_embedded(trip_at, monk
     from models.convnet.training import train
     from models.convnet.trunk import embeddings
 
-    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 10)
+    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 25)
     rng = np.random.default_rng(0)
     trips = describe([trip_at(np.cumsum(rng.uniform(8, 10, n) + 0j)) for n in (2, 5, 40, 200, 3000)])
     long = trips.take(trips.has_style)
     runs = [train(channels(long.signals()), long.features, np.array([0, 1, -1]), seed, iter) for seed in (0, 0, 1)]
-    found = [embeddings(trips, {f"{k}/{name}": w for k in (0, 1) for name, w in run.items()}) for run in runs]
+    found = [embeddings(trips, {f"{k}/{name}": w for k in range(4) for name, w in run.items()}) for run in runs]
     assert np.isfinite(found).all() and np.array_equal(found[0], found[1]) and not np.array_equal(found[0], found[2])
