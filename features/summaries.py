@@ -84,10 +84,11 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
 def _sums(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sums, counts = np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
     for trip in range(len(sums)):
+        running, count = 0.0, 0
         for value in values[offsets[trip] : offsets[trip + 1]]:
-            if not np.isnan(value):
-                sums[trip] += value
-                counts[trip] += 1
+            running += 0.0 if np.isnan(value) else value
+            count += not np.isnan(value)
+        sums[trip], counts[trip] = running, count
     return sums, counts
 
 
@@ -108,13 +109,24 @@ def _shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.nd
     return shares
 
 
+@njit(cache=True)
+def _known(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values that are not NaN, and their offsets."""
+    known, bounds, count = np.empty(len(values)), np.zeros(len(offsets), np.int64), 0
+    for trip in range(len(offsets) - 1):
+        for value in values[offsets[trip] : offsets[trip + 1]]:
+            known[count] = value
+            count += not np.isnan(value)
+        bounds[trip + 1] = count
+    return known, bounds
+
+
 def _quantiles(values: np.ndarray, offsets: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    known = np.flatnonzero(~np.isnan(values))
-    values, bounds = values[known], np.searchsorted(known, offsets)
-    for first, end in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True):
-        values[first:end].sort()  # numpy's vectorised sort beats numba's several times over
+    values, bounds = _known(values, offsets)
     counts = np.diff(bounds)
     enough = counts >= MIN_SECONDS
+    for first, end in zip(bounds[:-1][enough].tolist(), bounds[1:][enough].tolist(), strict=True):
+        values[first:end].sort()  # numpy's vectorised sort beats numba's several times over
     rank = (counts[enough, None] - 1) * levels
     below, above = (bounds[:-1][enough, None] + whole(rank).astype(int) for whole in (np.floor, np.ceil))
     table = np.full((len(counts), len(levels)), np.nan)

@@ -1,5 +1,6 @@
 """LightGBM as every user of it here needs it: repeatable, on one thread, and stored as text."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,9 +22,14 @@ def packed(booster: "lightgbm.Booster") -> np.ndarray:
 
 
 def unpacked(text: np.ndarray) -> "lightgbm.Booster":
+    return _parsed(text.tobytes())
+
+
+@lru_cache(maxsize=16)  # a fleet's fusion has 15, which every driver needs
+def _parsed(text: bytes) -> "lightgbm.Booster":
     import lightgbm
 
-    return lightgbm.Booster(model_str=text.tobytes().decode())
+    return lightgbm.Booster(model_str=text.decode())
 
 
 def raw_scores(booster: "lightgbm.Booster", x: np.ndarray) -> np.ndarray:

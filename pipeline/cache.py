@@ -85,7 +85,7 @@ def array_bytes(arrays: Arrays) -> bytes:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     content = array_bytes(arrays)
-    with replacing(path) as scratch:
+    with replacing(path, durable=False) as scratch:  # checksums catch what a power cut leaves
         scratch.write_bytes(content)
 
 

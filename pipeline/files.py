@@ -16,15 +16,16 @@ FORMULA_START = r"[=+\-@\t\r]"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a private scratch file beside `path`, which takes its place if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
     os.close(handle)
     try:
         yield Path(name)
-        with Path(name).open("rb+") as written:
-            os.fsync(written.fileno())  # some file systems report a full disk only now
+        if durable:
+            with Path(name).open("rb+") as written:
+                os.fsync(written.fileno())  # some file systems report a full disk only now
         Path(name).replace(path)
     except OSError as error:
         error.filename = error.filename or str(path)

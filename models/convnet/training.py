@@ -28,6 +28,7 @@ WRONG_LABELS = 0.01  # caps the pull of a foreign trip
 PAIRING_TEMPERATURE = 0.1
 FEATURE_WEIGHT, LEAST_LABEL_WEIGHT = 6.0, 0.3
 PROJECTION_TRIPS = 2000
+HABITS_WEIGHT = 0.6
 
 
 def train(
@@ -91,7 +92,7 @@ def _pairing_loss(halves: torch.Tensor) -> torch.Tensor:
 
 
 def _projection(habits: np.ndarray) -> State:
-    """Principal components of the standardised habits, scaled to weigh as much as the embedding."""
+    """Principal components of the standardised habits, scaled to their weight beside the embedding."""
     known = np.ma.masked_invalid(habits)
     weights = {
         "centre": known.mean(axis=0).filled(0).astype("f4"),
@@ -100,4 +101,4 @@ def _projection(habits: np.ndarray) -> State:
     }
     standard = projected(habits, weights)
     variance, directions = np.linalg.eigh(standard.T @ standard / len(standard))
-    return weights | {"components": directions[:, -HABITS:] / np.sqrt(variance[-HABITS:].sum() + 1e-6)}
+    return weights | {"components": HABITS_WEIGHT * directions[:, -HABITS:] / np.sqrt(variance[-HABITS:].sum() + 1e-6)}

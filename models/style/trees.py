@@ -1,6 +1,7 @@
 """What the forest and the boosted trees share: coarse bins, and trees grown on gradients of our choosing."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import lightgbm
@@ -23,7 +24,13 @@ def binned(x: np.ndarray) -> np.ndarray:
 
 
 def dataset(x: np.ndarray) -> lightgbm.Dataset:
-    return lightgbm.Dataset(binned(x), params=DATASET).construct()
+    return lightgbm.Dataset(binned(x), params=DATASET, reference=_bins(x.shape[1])).construct()
+
+
+@cache
+def _bins(features: int) -> lightgbm.Dataset:
+    """The bins are the same for every driver, so LightGBM need find them only once."""
+    return lightgbm.Dataset(np.tile(np.arange(LEVELS, dtype="f4")[:, None], features), params=DATASET).construct()
 
 
 def grow(
