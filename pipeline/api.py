@@ -135,6 +135,8 @@ def update(fleet: str | Path, data: "Data | None" = None, *, remove: Sequence[st
             raise InputError(f"{fleet}: would have no drivers left, and is unchanged; delete the file instead")
         scoring = score_fleet(session, list(folders.values()), others, keep_fits=True, trunks=stored.pool.trunks)
         scores = fleet_scores(scoring, settings)
+        if open_store(fleet)[1] != drivers:
+            raise InputError(f"{fleet}: another run changed it meanwhile, so this one has not; run it again")
         write_store(stored.path, session, scoring, others)
     return scores
 

@@ -57,6 +57,8 @@ def _submit(
         write_table(scores.trips, details)
     output = write_submission(scores, output, stem)
     print(f"{scores}\nWrote {output}" + (f" and {details}" if details else ""))
+    if "resembles" in scores.trips and not details:
+        print("Add --details FILE to see which stored driver each unlabelled trip most resembles.")
     return output
 
 

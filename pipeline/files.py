@@ -1,9 +1,11 @@
 """Writing files so that a reader sees all of one or none of it."""
 
+import glob
 import os
 import tempfile
+import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ from pipeline.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+ABANDONED_S = 60  # a file that is being written changes more often than this
 FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -19,6 +22,8 @@ FORMULA_START = r"[=+\-@\t\r]"
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a private scratch file beside `path`, which takes its place if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    if durable:
+        _sweep(path)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
     os.close(handle)
     try:
@@ -32,6 +37,14 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         raise
     finally:
         Path(name).unlink(missing_ok=True)
+
+
+def _sweep(path: Path) -> None:
+    """Remove scratch files that a killed run left beside `path`: they may hold positions."""
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > ABANDONED_S:
+                left.unlink()
 
 
 @contextmanager
