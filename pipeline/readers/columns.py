@@ -51,6 +51,10 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def snake_case(name: str) -> str:
+    return "_".join(_words(name))
+
+
 def _key(name: str) -> str:
     """`GPS Latitude [deg]` -> `gpslatitude`."""
     words = _words(re.sub(r"(?<=\w)\s*[(\[].*?[)\]]", "", name))
@@ -113,7 +117,7 @@ def split_line(line: str, separator: str) -> list[str]:
 def find_header(lines: Sequence[str], options: ReadOptions, wanted: Sequence[str] = ()) -> tuple[int, str, list[str]]:
     """The header's line number, separator and names: the first line that names positions, or the nearest to it.
 
-    For a table of something else, `wanted` gives its columns, in lower case.
+    For a table of something else, `wanted` gives its columns, in snake case.
     """
     if "\0" in "".join(lines[:1]):
         raise InputError("is not UTF-8 text; save it as CSV UTF-8")
@@ -125,7 +129,7 @@ def find_header(lines: Sequence[str], options: ReadOptions, wanted: Sequence[str
             spaced = separator == " "
             if spaced and (len(names) < 2 or len(names) != len(split_line("".join(lines[number + 1 :][:1]), " "))):
                 continue  # words of a title
-            found = {name.strip().lower() for name in names} if wanted else index
+            found = set(map(snake_case, names)) if wanted else index
             if any(all(role in found for role in roles) for roles in ([wanted] if wanted else POSITIONS)) and names[1:]:
                 return number, separator, names
             score = (0 if spaced else len(index), not spaced, sum(bool(name.strip()) for name in names))

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from pipeline.errors import InputError
-from pipeline.readers.columns import Columns, find_columns, find_header
+from pipeline.readers.columns import Columns, find_columns, find_header, snake_case
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, stem
 
@@ -68,7 +68,7 @@ def named_columns(file: File, wanted: Sequence[str]) -> list[pa.Array]:
     with file.open() as stream, _text(stream) as text:
         lines = text.readlines()
     number, separator, names = find_header(lines[:HEADER_LINES], ReadOptions(), wanted)
-    found = [name.strip().lower() for name in names]
+    found = list(map(snake_case, names))
     if not set(wanted) <= set(found):
         raise InputError(f"needs the columns {', '.join(wanted)}, and has {', '.join(names)[:200]}; rename them")
     cells = _csv_block("".join(lines[number + 1 :]), separator, len(names), [found.index(name) for name in wanted])

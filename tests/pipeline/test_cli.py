@@ -86,7 +86,7 @@ def test_planted_drivers_supply_no_negatives(fleet, quick):
 
 def test_a_submission_is_scored_as_people_save_it(tmp_path, capsys):
     (tmp_path / "truth.csv").write_text("driver_trip,own\n1_1,1\n1_2,0\n2_1,1\n2_2,0\n")
-    (tmp_path / "mine.csv").write_text("\ufeffMy entry\n\nPROB;Driver_Trip\n0,2;2_2\n0,9;1_1\n;\n0,6;1_2\n0,4;2_1\n")
+    (tmp_path / "mine.csv").write_text("\ufeffMy entry\n\nPROB;Driver Trip\n0,2;2_2\n0,9;1_1\n;\n0,6;1_2\n0,4;2_1\n")
     row = pipeline.evaluate_submission(tmp_path / "mine.csv", tmp_path / "truth.csv").table.iloc[0]
     assert (row["auc"], row["per_driver_auc"], row["foreign_precision"]) == pytest.approx((0.75, 1, 5 / 6))
     (tmp_path / "mine.csv").write_text("driver_trip,prob\n1_1,1\n")
