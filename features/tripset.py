@@ -12,6 +12,8 @@ from features.path import paths
 from features.ragged import Ragged
 from features.signals import Signals, signals
 
+EQUATOR_M = 6_378_137
+
 
 @dataclass(frozen=True)
 class TripSet:
@@ -78,6 +80,12 @@ class TripSet:
     @property
     def located(self) -> np.ndarray:
         return self.usable & (self.cells.lengths > 0)
+
+    @property
+    def on_grid(self) -> np.ndarray:
+        """Located on a projected grid, whose places cannot be compared with latitudes and longitudes."""
+        x_m, y_m, z_m = self.ends_m[:, 0].T
+        return self.located & (z_m == 0) & ~np.isclose(np.hypot(x_m, y_m), EQUATOR_M, rtol=1e-6)
 
     @property
     def xy_m(self) -> Ragged:

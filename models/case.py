@@ -10,8 +10,8 @@ from features.tripset import TripSet
 Columns = dict[str, np.ndarray]  # a value for each trip scored
 State = dict[str, np.ndarray]  # what a fit keeps in order to score new trips. Plain arrays, so that it can be stored
 
-# Leaving out a driver who supplies more of the negatives than this would leave a different model.
-LARGEST_GROUP_SHARE = 0.3
+# Leaving out a driver who supplies more of the negatives than this would leave too few to learn from.
+LARGEST_GROUP_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,19 @@ class Case:
 
         A real foreign trip's driver is seldom among the negatives, so a probe's must not be either.
         """
-        _, driver, size = np.unique(self.strangers.group, return_inverse=True, return_counts=True)
-        alone = len(size) + np.arange(len(driver))
-        label = np.where(size[driver] > LARGEST_GROUP_SHARE * len(driver), alone, driver)
+        driver = np.unique(self.strangers.group, return_inverse=True)[1]
+        label = np.where(self._dominant, len(driver) + np.arange(len(driver)), driver)
         return np.r_[np.arange(len(self.own)), len(self.own) + np.unique(label, return_inverse=True)[1]]
+
+    @property
+    def held_out_by_driver(self) -> np.ndarray:
+        """For each stranger, whether its driver is known and can be held out with it."""
+        return (self.strangers.group != self.strangers.key) & ~self._dominant
+
+    @property
+    def _dominant(self) -> np.ndarray:
+        _, driver, size = np.unique(self.strangers.group, return_inverse=True, return_counts=True)
+        return size[driver] > LARGEST_GROUP_SHARE * len(driver)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from features.table import feature_columns
 from pipeline.errors import InputError
 from pipeline.files import check_writable
 from pipeline.folders import Filed
-from pipeline.prediction import predict_folders
+from pipeline.prediction import predict_folders, read_new
 from pipeline.results import Scores, fleet_scores
 from pipeline.scoring import score_fleet
 from pipeline.session import Data, open_session
@@ -60,7 +60,7 @@ def evaluate_submission(submission: str | Path, truth: str | Path, *, seed: int 
     from pipeline.evaluation import Leaderboard
     from pipeline.metrics import score_submission
 
-    figures = score_submission(Path(submission), Path(truth), Settings(seed=seed).seed)
+    figures = score_submission(Path(submission).expanduser(), Path(truth).expanduser(), Settings(seed=seed).seed)
     return Leaderboard(pd.DataFrame([{"submission": Path(submission).name, **figures}]))
 
 
@@ -86,7 +86,7 @@ def _features(folder: Filed) -> np.ndarray:
 
 def fit(data: Data, output: str | Path, background: "Data | None" = None, **options: Any) -> Scores:
     """Score a fleet as `score` does, and store it in the file `output` for `predict`. The file holds locations."""
-    settings, output = check_torch(Settings(**options)), Path(output)
+    settings, output = check_torch(Settings(**options)), Path(output).expanduser()
     check_writable(output, [data, background], "--output")
     check_replaceable(output)
     with open_session(settings, [data, background]) as session:
@@ -104,7 +104,7 @@ def predict(fleet: str | Path, data: Data, *, identify: bool = False, **options:
     """
     stored, drivers, _ = open_store(fleet)
     with open_session(check_torch(stored.with_options(options)), [data]) as session:
-        folders = session.read(data)
+        folders = read_new(session, data)
         check_ids(folders)
         return predict_folders(session, stored, drivers, folders, identify).scores
 
@@ -124,12 +124,12 @@ def update(fleet: str | Path, data: "Data | None" = None, *, remove: Sequence[st
     # Without the cache, so that no copy of the store's positions outlives a later removal.
     settings = replace(check_torch(stored.with_options(options)), cache=False)
     with open_session(settings, [data]) as session:
-        kept = session.workers.map(stored.filed, [m for m in drivers.values() if m.driver not in remove])
-        folders = {folder.driver: folder for folder in kept}
-        others = list(
-            session.workers.map(stored.filed, [m for m in background if not (m.named and m.driver in remove)])
-        )
-        for new in session.read(data):
+        filed, others = (list(session.workers.map(stored.filed, list(m))) for m in (drivers.values(), background))
+        folders = {folder.driver: folder for folder in filed if folder.driver not in remove}
+        gone = [f for f in filed if f.driver in remove] + [f for f in others if f.named and f.driver in remove]
+        gone_keys = np.concatenate([np.empty(0, np.uint64), *(f.index["key"] for f in gone)])
+        others = [kept for f in others if len(kept := f.where(~np.isin(f.index["key"], gone_keys)))]
+        for new in read_new(session, data):
             folders[new.driver] = _extended(folders.get(new.driver), new)
         if not folders:
             raise InputError(f"{fleet}: would have no drivers left, and is unchanged; delete the file instead")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from features.tripset import shuffled_keys
 from models.calibration import auc, has_signal, share_bound
+from models.evidence import FEWEST_TRIPS
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.metrics import is_public, metrics
@@ -88,7 +89,8 @@ def plant(
     if not 0 < contamination <= 0.5:
         raise InputError(f"--contamination is {contamination}; give a share above 0 and up to 0.5")
     rng = np.random.default_rng(seed)
-    folders = sorted(folders, key=lambda folder: folder.group)
+    # A folder with nothing to score would test nothing, whether it were kept or held out.
+    folders = sorted([f for f in folders if f.index["usable"].sum() >= FEWEST_TRIPS] or folders, key=lambda f: f.group)
     folders, source = [folders[i] for i in rng.permutation(len(folders))], "from --outsiders"
 
     def wanted() -> np.ndarray:

@@ -21,6 +21,7 @@ FORMULA_START = r"[=+\-@\t\r]"
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a private scratch file beside `path`, which takes its place if the block ends well."""
+    path = path.resolve()  # through a link, the file is replaced and not the link
     path.parent.mkdir(parents=True, exist_ok=True)
     if durable:
         _sweep(path)
@@ -94,13 +95,21 @@ def replacing_folder(
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
-    """Write a CSV for people to open: text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write a CSV for people to open: text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    A name that ends in .gz or .parquet gets that format.
+    """
+    if path.suffix.lower() == ".parquet":
+        with replacing(path) as scratch:
+            table.to_parquet(scratch, index=False)
+        return
+    gzip = {"method": "gzip", "mtime": 0} if path.suffix.lower() == ".gz" else None
     text = table.select_dtypes(exclude=["number", "bool"])
     inert = {
         name: text[name].fillna("").astype(str).str.replace(f"^(?={FORMULA_START})", "'", regex=True) for name in text
     }
-    with replacing(path) as scratch:
-        table.assign(**inert).to_csv(scratch, index=False, lineterminator="\n")
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        table.assign(**inert).to_csv(file, index=False, lineterminator="\n", compression=gzip)
 
 
 def unescaped(text: "pd.Series") -> "pd.Series":

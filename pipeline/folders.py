@@ -16,7 +16,7 @@ from pipeline.readers import Folder
 
 INDEX = np.dtype(
     [("key", np.uint64)]
-    + [(name, bool) for name in ("usable", "has_style", "located", "unreadable")]
+    + [(name, bool) for name in ("usable", "has_style", "located", "on_grid", "unreadable")]
     + [(name, object) for name in ("name", "note", "start", "end")]
 )
 

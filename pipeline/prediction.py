@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from features.drives import drive_numbers
 from features.tripset import TripSet
 from models.calibration import USUAL_SHARE, likelihood_ratio
 from models.case import Columns
@@ -14,9 +15,10 @@ from models.evidence import score_evidence, stack
 from models.verdicts import apply_view, fullest, verdicts
 from pipeline.cache import digest, read_arrays, under, write_arrays
 from pipeline.folders import Filed
+from pipeline.readers.sources import printable
 from pipeline.results import Scores, driver_table, run_summary, trip_table
-from pipeline.scoring import fitted_case, rows_matched
-from pipeline.session import Session
+from pipeline.scoring import check_one_frame, fitted_case, rows_matched
+from pipeline.session import Data, Session
 from pipeline.store import Member, StoredFleet
 
 UNKNOWN = "the driver is not in the stored fleet: add them with `update`"
@@ -31,9 +33,23 @@ class Prediction:
     columns: Columns
 
 
+def read_new(session: Session, data: "Data | None") -> list[Filed]:
+    """A lone file with no driver column is filed under its folder: its own name may be a trip's number."""
+    folders = session.read(data)
+    if (
+        isinstance(data, str | Path)
+        and (path := Path(data).expanduser().absolute()).is_file()
+        and path.suffix != ".zip"
+    ):
+        return [f if f.named else replace(f, driver=printable(path.parent.name)) for f in folders]
+    return folders
+
+
 def predict_folders(
     session: Session, fleet: StoredFleet, drivers: dict[str, Member], folders: Sequence[Filed], identify: bool = False
 ) -> Prediction:
+    if "places" in fleet.plan.sources:
+        check_one_frame(folders, fleet.pool.trips.on_grid[fleet.pool.trips.located].tolist())
     items = [(folder, drivers.get(folder.driver)) for folder in folders]
     found = list(session.workers.map(partial(_predict, fleet), items, "Scoring"))
     columns = stack([(evidence, len(folder)) for (evidence, _), folder in zip(found, folders, strict=True)])
@@ -67,8 +83,10 @@ def _evidence(fleet: StoredFleet, member: Member, new: TripSet) -> tuple[Columns
     if "best_match" in columns:
         columns["best_match"] = rows_matched(columns["best_match"], fit["fitted_rows"])
     # A trip that is already stored would match itself, so it keeps the held-out evidence it had then.
-    row_of_key = dict(zip(stored.key.tolist(), fit["row_of_trip"], strict=True))
-    rows = np.array([row_of_key.get(key, -1) for key in new.key.tolist()])
+    stored_drive, new_drive = np.split(drive_numbers(TripSet.join([stored, new])), [len(stored)])
+    row_of_drive = np.full(len(stored) + len(new), -1)
+    np.maximum.at(row_of_drive, stored_drive, fit["row_of_trip"])
+    rows = row_of_drive[new_drive]
     for name, values in columns.items():
         values[rows >= 0] = under("evidence", fit)[name][rows[rows >= 0]]
     return columns, stored.name

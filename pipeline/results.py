@@ -24,6 +24,11 @@ UNUSUAL_ELSEWHERE = "unusual driving"
 BY_STYLE = [UNUSUAL_DRIVING, UNUSUAL_ELSEWHERE]  # style alone would flag these, and the other evidence outweighs it
 NO_EVIDENCE = "no evidence"
 TOO_FEW = f"fewer than {FEWEST_TRIPS} usable trips to compare with"
+FEW_STRANGERS = (
+    "Most negatives are of one driver, or name none. Unless they come from many drivers, real strangers will be "
+    "harder to spot than these figures say; name more drivers in --background."
+)
+STYLE_ALONE = "scored on style alone: no places to compare"
 DIGITS = 8  # significant; enough to keep the order of trips that are all nearly certain
 ROC_POINTS = 201
 
@@ -59,7 +64,9 @@ def fleet_scores(scoring: Scoring, settings: Settings) -> Scores:
     place = np.argsort(np.argsort([folder.group for folder in folders], kind="stable"))
     drivers = driver_table(trips)
     drivers[["share_at_most", "share_at_most_low", "share_at_most_high"]] = bound.drivers[place].round(4)
-    drivers = drivers.sort_values(["share_at_most", "expected_foreign"], ascending=False, ignore_index=True)
+    drivers["scored"] = drivers["driver"].isin(trips["driver"][trips["finding"] != NO_EVIDENCE])
+    drivers = drivers.sort_values(["scored", "share_at_most", "expected_foreign"], ascending=False, ignore_index=True)
+    del drivers["scored"]
 
     share = scoring.verdicts.share
     steps = np.linspace(0, 1, ROC_POINTS)
@@ -67,6 +74,7 @@ def fleet_scores(scoring: Scoring, settings: Settings) -> Scores:
         "estimated_auc": round(estimated_auc, 4),
         # Foreign trips score as probes do, so the figure is (1 - share) * AUC + share / 2.
         "estimated_auc_if_clean": round(min((estimated_auc - share / 2) / (1 - share), 1), 4),
+        "bound_holds": scoring.bound_holds,
         "signal": has_signal(estimated_auc, rows),
         "foreign_share_at_most": dict(zip(("estimate", "low", "high"), bound.fleet.round(4).tolist(), strict=True)),
         "roc": np.interp(steps, *roc(log_ratio, rows.is_own, rows.weights)).round(4).tolist(),
@@ -102,7 +110,8 @@ def trip_table(
     table["finding"] = np.select(findings, [NO_EVIDENCE, FOREIGN, *BY_STYLE], "")
     if index["start"].any():
         table["start"], table["end"] = index["start"], index["end"]
-    table["notes"] = np.where(unscored & (index["note"] == ""), TOO_FEW, index["note"])
+    placeless = table.get("route_prob", table["prob"]).isna()
+    table["notes"] = np.select([index["note"] != "", unscored, placeless], [index["note"], TOO_FEW, STYLE_ALONE], "")
     return table
 
 
@@ -155,6 +164,8 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
                     **bound
                 )
             ]
+            if not s["bound_holds"]:
+                lines += [FEW_STRANGERS]
         else:
             lines += ["Found no signal: the folders cannot be told from strangers, so these scores say nothing."]
     lines += [
@@ -162,8 +173,8 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
     ]
     if {"routes", "places"} & set(s["evidence"]):
         lines += [
-            f"{s['unusual_driving']:,} more are flagged by style alone; {s['unusual_driving_on_usual_roads']:,} of them "
-            f'are "{UNUSUAL_DRIVING}", as with a second driver in the same car.'
+            f"{s['unusual_driving']:,} more are flagged by style alone; {s['unusual_driving_on_usual_roads']:,} "
+            f'of them are "{UNUSUAL_DRIVING}", as with a second driver in the same car.'
         ]
     if unknown := s.get("unknown_drivers"):
         names = ", ".join(unknown[:NAMED_EXAMPLES]) + ", ..." * (len(unknown) > NAMED_EXAMPLES)

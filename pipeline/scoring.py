@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from features.drives import drive_numbers
 from features.tripset import TripSet
+from models.calibration import USUAL_SHARE
 from models.case import Case, Columns, Forest, State
 from models.evidence import FEWEST_TRIPS, fit_evidence, score_evidence, stack
 from models.rows import Rows
@@ -49,7 +51,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Scoring:
-    """A scored fleet. Evidence has a row for each distinct usable trip of each folder, and for each probe."""
+    """A scored fleet. Evidence has a row for each distinct usable drive of each folder, and for each probe."""
 
     folders: Sequence[Filed]
     plan: Plan
@@ -58,6 +60,7 @@ class Scoring:
     rows: Rows
     row_of_trip: list[np.ndarray]  # for each folder; -1 for a trip with no evidence
     negatives_used: np.ndarray  # for each folder
+    bound_holds: bool
     fusions: dict[str, State]
     shares: dict[str, float]
     verdicts: Verdicts
@@ -76,6 +79,8 @@ def score_fleet(
     _check_enough(folders, background)
     fleet = with_groups(folders, background)
     sources = _sources(settings, folders, background)
+    if "places" in sources:
+        check_one_frame([*folders, *background])
     if "convnet" in sources and not trunks:
         trunks = train_trunks(session, fleet)
     pool = build_pool(session, fleet, trunks or {})
@@ -91,15 +96,20 @@ def score_fleet(
     first_row = dict(zip(order, np.cumsum([0, *sizes]), strict=False))
     row_of_trip = [np.where(f["row_of_trip"] < 0, -1, f["row_of_trip"] + first_row[i]) for i, f in enumerate(found)]
     negatives_used = np.array([f["negatives_used"] for f in found])
+    # Otherwise probes are easier to tell from a folder than real strangers are, and the bound may be too low.
+    bound_holds = bool(2 * sum(f["held_out_by_driver"] for f in found) > negatives_used.sum())
     del found
 
     chosen = views(sources)
     with ThreadPoolExecutor(session.workers.jobs) as threads:  # the evidence is here, and too large to send
         fits = list(threads.map(partial(fit_view, columns, rows, seed=settings.seed), chosen.values()))
     log_ratios, fusions = (dict(zip(chosen, part, strict=True)) for part in zip(*fits, strict=True))
-    shares = assumed_shares(log_ratios, rows, settings.foreign_share)
+    share = USUAL_SHARE if settings.foreign_share is None and not bound_holds else settings.foreign_share
+    shares = assumed_shares(log_ratios, rows, share)
     result = verdicts(log_ratios, shares)
-    return Scoring(folders, plan, pool, columns, rows, row_of_trip, negatives_used, fusions, shares, result)
+    return Scoring(
+        folders, plan, pool, columns, rows, row_of_trip, negatives_used, bound_holds, fusions, shares, result
+    )
 
 
 def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool, folder: Filed) -> Arrays:
@@ -108,8 +118,8 @@ def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool
     def make() -> Arrays:
         pool, trips = pool_file.load(), pool_file.load().prepared(folder.load())
         usable = np.flatnonzero(trips.usable)
-        # A trip filed twice is scored once, or each copy would vouch for the other.
-        _, first, copy_of = np.unique(trips.key[usable], return_index=True, return_inverse=True)
+        usable = usable[np.argsort(trips.key[usable], kind="stable")]
+        _, first, copy_of = np.unique(drive_numbers(trips)[usable], return_index=True, return_inverse=True)
         fitted_rows, other_rows = usable[first[:MOST_FITTED]], usable[first[MOST_FITTED:]]
         negative_rows = pool.negatives(trips, folder.group, plan.negatives, plan.seed)
         case = plan.case(trips, pool, fitted_rows, negative_rows)
@@ -124,6 +134,7 @@ def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool
             "is_own": np.r_[case.is_own[: case.scored], np.ones(len(other_rows), bool)],
             "row_of_trip": row_of_trip,
             "negatives_used": np.array(len(negative_rows)),
+            "held_out_by_driver": case.held_out_by_driver.sum(),
         }
         fit = {"fitted_rows": fitted_rows, "negative_rows": negative_rows}
         return arrays | (fit | prefixed("state", state) | prefixed("trips", trips.to_arrays()) if keep_fit else {})
@@ -155,6 +166,17 @@ def _sources(settings: Settings, folders: Sequence[Filed], background: Sequence[
     located = mostly_located(folders) and mostly_located(background if len(folders) == 1 else [*folders, *background])
     sources = [name for name in MODELS[settings.model] if settings.location or name != "routes"]
     return ["places" if name == "routes" and located else name for name in sources]
+
+
+def check_one_frame(folders: Sequence[Filed], known_on_grid: Sequence[bool] = ()) -> None:
+    frames = set(known_on_grid)
+    for folder in folders:
+        frames |= set(folder.index["on_grid"][folder.index["located"]])
+        if len(frames) > 1:
+            raise InputError(
+                f"{folder.driver}: places on a grid in metres cannot be compared with latitudes and longitudes; "
+                "give all trips in one of the two"
+            )
 
 
 def _check_enough(folders: Sequence[Filed], background: Sequence[Filed]) -> None:

@@ -33,6 +33,9 @@ def check_outputs(output: Path | None, details: Path | None, inputs: Sequence[ob
         check_writable(path, inputs, option)
         if any(path.resolve() == earlier.resolve() for _, earlier in files[:i]):
             raise InputError(f"{path}: two outputs would be written there; give {option} another name")
+    record = _record_path(submission)
+    if output and record.exists() and b'"no_evidence_examples"' not in record.read_bytes():
+        raise InputError(f"{record}: would be replaced by this run's settings; move it, or give --output another name")
 
 
 def write_submission(scores: Scores, output: Path | None, stem: str) -> Path:

@@ -8,6 +8,7 @@ from typing import Any
 from pipeline.cache import cache_root
 from pipeline.errors import InputError
 from pipeline.files import replacing_folder
+from pipeline.prediction import read_new
 from pipeline.report.driver import write_driver
 from pipeline.report.index import write_index
 from pipeline.report.pages import list_pages, pages_listed
@@ -43,7 +44,7 @@ def write_report(
         ) as folder,
         open_session(settings, [data, background]) as session,
     ):
-        folders = session.read(data)
+        folders = read_new(session, data) if store else session.read(data)
         if store:
             scores, run, subjects = predicted(session, folders, store[0], store[1], simulated)
         else:

@@ -32,7 +32,7 @@ def simulate(
     each driver's trips are strangers' or, with `household`, one second driver's in the same car on the same
     routes. The same seed gives the same bytes for any `jobs`. Returns `output`.
     """
-    output = Path(output)
+    output = Path(output).expanduser()
     for sensible, setting, remedy in [
         (drivers >= 1, f"drivers={drivers}", "1 or more"),
         (trips >= 1, f"trips={trips}", "1 or more"),

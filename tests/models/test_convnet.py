@@ -9,7 +9,7 @@ pytest.importorskip("torch")
 
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
-    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 80)
+    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 50)
 
 
 def test_no_trunk_trains_on_a_trip_that_it_scores(fleet, quick, monkeypatch, true_auc):

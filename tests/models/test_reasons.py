@@ -10,6 +10,7 @@ from features.describe import describe
 from features.table import feature_columns
 from features.trip import Trip
 from models.case import Case, Forest
+from models.convnet.evidence import TRUNKS
 from models.evidence import SOURCES, fit_evidence, score_evidence
 from models.ranks import normal_scores, rank_knots
 from models.reasons import MOST_HABITS, Explainer, habit_features, kind_of
@@ -45,7 +46,7 @@ def explain(sources, change, *, by_style=False):
 
     def prepared(part):
         style = normal_scores(part.features, knots)
-        return replace(part, style=style, embedding=np.stack([style[:, BRAKING]] * 2, axis=1))
+        return replace(part, style=style, embedding=np.stack([style[:, BRAKING]] * TRUNKS, axis=1))
 
     case = Case(prepared(own), prepared(strangers), STRANGERS, Forest(60, 6, 3), 0)
     columns, state = fit_evidence(case, sources)

@@ -114,3 +114,11 @@ def test_without_torch_a_convnet_says_what_to_install(cli, fleet, monkeypatch):
     monkeypatch.setattr("pipeline.trunks.find_spec", lambda _: None)
     code, printed = cli("--data", fleet / "drivers", "--model", "full")
     assert code == 1 and ".[convnet]" in printed
+
+
+def test_outputs_follow_their_suffix_and_spare_other_files(cli, fleet):
+    words = ["--data", fleet / "drivers", "--model", "kernel", "--details", "d.parquet", "--output"]
+    assert cli(*words, "out.csv.gz")[0] == 0
+    assert len(pd.read_csv("out.csv.gz")) == len(pd.read_parquet("d.parquet")) == 400
+    Path("mine.json").write_text("{}")
+    assert cli(*words, "mine.csv")[0] == 1 and Path("mine.json").read_text() == "{}"

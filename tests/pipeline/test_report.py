@@ -16,7 +16,7 @@ from pipeline.report.charts import path_data
 from pipeline.report.driver import MOST_CARDS, paged
 from pipeline.report.maps import overlay_by_shape, placed
 from pipeline.report.pages import MOST_ROWS
-from pipeline.results import FOREIGN, UNUSUAL_DRIVING
+from pipeline.results import BY_STYLE, FOREIGN
 
 SCRIPT, CLIMBER = "<script>", '../"><img src=x onerror=alert(1)>' + "long" * 20
 QUIET = {"jobs": 1, "progress": False}
@@ -69,7 +69,7 @@ def cards(page):
 
 def assert_whole(scores, pages):
     """Every suspect has a card, every link leads somewhere, and no blank number shows."""
-    suspects = scores.trips[scores.trips["finding"].isin([FOREIGN, UNUSUAL_DRIVING])]
+    suspects = scores.trips[scores.trips["finding"].isin([FOREIGN, *BY_STYLE])]
     shown = [
         (unescape(re.search("<h1>Driver (.*)</h1>", page)[1]), re.search("<h3>Trip (.*)</h3>", card)[1])
         for page in pages.values()

@@ -43,7 +43,9 @@ def test_names_order_and_jobs_change_nothing(drivers, scores):
 
 def test_style_stays_visible_so_routes_cannot_hide_a_second_driver(tmp_path, quick):
     home = pipeline.simulate(tmp_path / "home", drivers=6, trips=80, household=True, **quick) / "drivers"
-    default, kernel = (pipeline.score(home, model=model, **quick).trips for model in ("ensemble", "kernel"))
+    default, kernel = (
+        pipeline.score(home, model=model, foreign_share=0.1, **quick).trips for model in ("ensemble", "kernel")
+    )
     assert (kernel["prob"] < 0.5).any()
     assert (default["finding"][kernel["prob"] < 0.5] != "").all()
     assert (default["finding"] == "usual roads, unusual driving").any()
@@ -145,3 +147,9 @@ def test_another_model_on_cached_features_parses_nothing(fleet, scores, quick, m
     monkeypatch.setattr("pipeline.folders.code_digest", lambda *_: "other feature code")
     with pytest.raises(TypeError):
         pipeline.score(fleet / "drivers", **quick)
+
+
+def test_two_drivers_do_not_pass_for_a_clean_fleet(fixes, quick):
+    two, three = (pipeline.score(fixes[fixes["driver"] <= last], **quick) for last in "23")
+    assert (two.summary["bound_holds"], three.summary["bound_holds"]) == (False, True)
+    assert two.summary["foreign_share"] == 0.1 and "harder to spot" in str(two)

@@ -109,3 +109,31 @@ def test_format_1_still_gives_its_results(kind, tmp_path, quick):
     pd.testing.assert_frame_equal(found, expected, atol=1e-3, check_dtype=False)
     copy = shutil.copy(STORED / f"format-1-{kind}.fleet", tmp_path)
     assert pipeline.update(copy, new, **quick).summary["trips"] == 24 + len(expected)
+
+
+def test_a_drive_exported_again_does_not_vouch_for_itself(store, fixes, earlier, quick):
+    stored = pipeline.predict(store, fixes[earlier], **quick).trips
+    recut = fixes[earlier].round(5).groupby(["driver", "trip"]).head(-3)
+    suspects = stored["prob"] < 0.5
+    assert suspects.any() and (pipeline.predict(store, recut, **quick).trips["prob"][suspects] < 0.5).all()
+
+
+def test_a_lone_file_is_not_the_driver_of_its_name(fleet, tmp_path, quick):
+    pipeline.fit(fleet / "drivers", tmp_path / "a.fleet", model="kernel", **quick)
+    assert pipeline.predict(tmp_path / "a.fleet", fleet / "drivers" / "3" / "2.csv", **quick).trips["driver"][0] == "3"
+    with pytest.raises(InputError, match="name no driver"):
+        pipeline.update(tmp_path / "a.fleet", shutil.copy(fleet / "drivers" / "3" / "2.csv", tmp_path), **quick)
+
+
+def test_removal_reaches_through_a_link_and_into_the_background(fleet, tmp_path, quick):
+    pipeline.fit(fleet / "drivers", tmp_path / "a.fleet", fleet / "drivers" / "1", model="kernel", **quick)
+    (tmp_path / "link").symlink_to(tmp_path / "a.fleet")
+    pipeline.update(tmp_path / "link", remove=["1"], **quick)
+    _, drivers, background = open_store(tmp_path / "a.fleet")
+    assert "1" not in drivers and not background
+
+
+def test_a_grid_is_not_compared_with_latitudes(store, fixes, quick):
+    grid = fixes.assign(x=5e5 + (fixes["lon"] + 30) * 78_000, y=fixes["lat"] * 111_000).drop(columns=["lat", "lon"])
+    with pytest.raises(InputError, match="cannot be compared"):
+        pipeline.predict(store, grid, **quick)
