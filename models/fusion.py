@@ -12,7 +12,7 @@ MANY_DRIVERS = 20  # from here folds are of whole drivers; a smaller fleet canno
 MOST_ROWS = 40_000  # a few hundred numbers are being learned; more rows only cost time
 LINE_PENALTY = 3.0  # in trips: pulls the line toward equal weights where there is little to learn from
 LINE_SHARE = 0.5  # the trees can only add to a rising line, so they are left room
-FULL_TREES_TRIPS = 500  # with fewer folder trips than this, the line takes over from the trees
+FULL_TREES_TRIPS = 4000  # with fewer folder trips than this, the line takes over from the trees
 ROUNDS = 120
 TREES = {
     "objective": "binary",
