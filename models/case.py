@@ -88,3 +88,11 @@ def mean_of_others(values: np.ndarray, own: int) -> np.ndarray:
     Probes take the folder's values in turn, or this column alone would tell them apart.
     """
     return np.resize((values[:own].sum() - values[:own]) / (own - 1), len(values))
+
+
+def prefixed(prefix: str, arrays: State) -> State:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: State) -> State:
+    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}

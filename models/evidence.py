@@ -1,4 +1,4 @@
-"""The sources of evidence, the models that combine them, and running them on one driver."""
+"""The sources of evidence, and running them on one driver."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from features.tripset import TripSet
-from models.case import Case, Columns, Source, State
+from models.case import Case, Columns, Source, State, prefixed, under
 from models.convnet.evidence import CONVNET
 from models.places import PLACES
 from models.routes.evidence import ROUTES
@@ -34,7 +34,7 @@ def fit_evidence(case: Case, sources: Sequence[str]) -> tuple[Columns, State]:
             found, kept = source.fit(narrow)
             accepted = np.r_[source.accepts(case.own), source.accepts(case.strangers)[: case.probes]]
             columns |= _widened(found, accepted, source.accepts(case.own))
-            state |= {f"{name}/{key}": value for key, value in kept.items()}
+            state |= prefixed(name, kept)
     return columns, state
 
 
@@ -43,7 +43,7 @@ def score_evidence(case: Case, sources: Sequence[str], state: State, new: TripSe
     columns = Columns()
     for name in sources:
         source = SOURCES[name]
-        kept = {key.removeprefix(f"{name}/"): value for key, value in state.items() if key.startswith(f"{name}/")}
+        kept = under(name, state)
         rows = np.flatnonzero(source.accepts(new))
         if kept and len(rows):
             narrow = narrowed(case, source)
@@ -66,9 +66,14 @@ def stack(parts: Sequence[tuple[Columns, int]]) -> Columns:
     return {n: np.concatenate([c.get(n, np.full(rows, np.nan, np.float32)) for c, rows in parts]) for n in names}
 
 
+def rows_matched(best_match: np.ndarray, fitted_rows: np.ndarray) -> np.ndarray:
+    """Rows of the fitted trips as rows of the whole folder; -1 for none."""
+    return np.r_[fitted_rows, -1][np.nan_to_num(best_match, nan=-1).astype(int)].astype(np.float32)
+
+
 def _widened(columns: Columns, accepted: np.ndarray, accepted_own: np.ndarray) -> Columns:
-    if "best_match" in columns:  # a row of the narrowed folder, or -1
-        columns["best_match"] = np.r_[np.flatnonzero(accepted_own), -1][columns["best_match"]]
+    if "best_match" in columns:
+        columns["best_match"] = rows_matched(columns["best_match"], np.flatnonzero(accepted_own))
     wide = {name: np.full(len(accepted), np.nan, np.float32) for name in columns}
     for name, values in columns.items():
         wide[name][accepted] = values

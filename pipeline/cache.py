@@ -89,14 +89,6 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
         scratch.write_bytes(content)
 
 
-def prefixed(prefix: str, arrays: Arrays) -> Arrays:
-    return {f"{prefix}/{name}": array for name, array in arrays.items()}
-
-
-def under(prefix: str, arrays: Arrays) -> Arrays:
-    return {name.removeprefix(f"{prefix}/"): array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
-
-
 def digest(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from features.tripset import TripSet, shuffled_keys
-from models.case import State
+from models.case import State, prefixed, under
 from models.ranks import normal_scores, rank_knots
-from pipeline.cache import digest, prefixed, read_arrays, under, write_arrays
+from pipeline.cache import digest, read_arrays, write_arrays
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.session import Session

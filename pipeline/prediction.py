@@ -10,14 +10,14 @@ import numpy as np
 from features.drives import drive_numbers
 from features.tripset import TripSet
 from models.calibration import USUAL_SHARE, likelihood_ratio
-from models.case import Columns
-from models.evidence import score_evidence, stack
+from models.case import Columns, under
+from models.evidence import rows_matched, score_evidence, stack
 from models.verdicts import apply_view, fullest, verdicts
-from pipeline.cache import digest, read_arrays, under, write_arrays
+from pipeline.cache import digest, read_arrays, write_arrays
 from pipeline.folders import Filed
 from pipeline.readers.sources import printable
 from pipeline.results import Scores, driver_table, run_summary, trip_table
-from pipeline.scoring import check_one_frame, fitted_case, rows_matched
+from pipeline.scoring import check_one_frame, fitted_case
 from pipeline.session import Data, Session
 from pipeline.store import Member, StoredFleet
 
@@ -86,9 +86,9 @@ def _evidence(fleet: StoredFleet, member: Member, new: TripSet) -> tuple[Columns
     stored_drive, new_drive = np.split(drive_numbers(TripSet.join([stored, new])), [len(stored)])
     row_of_drive = np.full(len(stored) + len(new), -1)
     np.maximum.at(row_of_drive, stored_drive, fit["row_of_trip"])
-    rows = row_of_drive[new_drive]
+    rows, held_out = row_of_drive[new_drive], under("evidence", fit)
     for name, values in columns.items():
-        values[rows >= 0] = under("evidence", fit)[name][rows[rows >= 0]]
+        values[rows >= 0] = held_out[name][rows[rows >= 0]]
     return columns, stored.name
 
 

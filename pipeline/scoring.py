@@ -11,11 +11,11 @@ import numpy as np
 from features.drives import drive_numbers
 from features.tripset import TripSet
 from models.calibration import USUAL_SHARE
-from models.case import Case, Columns, Forest, State
-from models.evidence import FEWEST_TRIPS, fit_evidence, score_evidence, stack
+from models.case import Case, Columns, Forest, State, prefixed, under
+from models.evidence import FEWEST_TRIPS, fit_evidence, rows_matched, score_evidence, stack
 from models.rows import Rows
 from models.verdicts import Verdicts, assumed_shares, fit_view, verdicts, views
-from pipeline.cache import Arrays, code_digest, digest, prefixed, remembered, under
+from pipeline.cache import Arrays, code_digest, digest, remembered
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.negatives import Pool, PoolFile, build_pool, with_groups
@@ -116,7 +116,8 @@ def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool
     """One driver's evidence, cached so that an interrupted run resumes."""
 
     def make() -> Arrays:
-        pool, trips = pool_file.load(), pool_file.load().prepared(folder.load())
+        pool = pool_file.load()
+        trips = pool.prepared(folder.load())
         usable = np.flatnonzero(trips.usable)
         usable = usable[np.argsort(trips.key[usable], kind="stable")]
         _, first, copy_of = np.unique(drive_numbers(trips)[usable], return_index=True, return_inverse=True)
@@ -147,11 +148,6 @@ def fitted_case(fit: Arrays, plan: Plan, pool: Pool) -> tuple[TripSet, Case, Sta
     """A driver's trips, case and state, from what `driver_evidence` kept."""
     trips = TripSet.from_arrays(under("trips", fit))
     return trips, plan.case(trips, pool, fit["fitted_rows"], fit["negative_rows"]), under("state", fit)
-
-
-def rows_matched(best_match: np.ndarray, fitted_rows: np.ndarray) -> np.ndarray:
-    """Rows of the fitted trips as rows of the whole folder; -1 for none."""
-    return np.r_[fitted_rows, -1][np.nan_to_num(best_match, nan=-1).astype(int)].astype(np.float32)
 
 
 def _evidence(cache: Path, plan: Plan, pool: PoolFile, keep_fit: bool, folder: Filed) -> Arrays:

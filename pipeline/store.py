@@ -15,8 +15,8 @@ import numpy as np
 
 from features.table import feature_columns
 from features.tripset import TripSet
-from models.case import Forest, State
-from pipeline.cache import DAMAGE, Arrays, array_bytes, digest, prefixed, read_arrays, under
+from models.case import Forest, State, prefixed, under
+from pipeline.cache import DAMAGE, Arrays, array_bytes, digest, read_arrays
 from pipeline.errors import InputError
 from pipeline.files import replacing
 from pipeline.folders import Filed
@@ -54,8 +54,7 @@ class StoredFleet:
         return Settings(**self.settings, **options)
 
     def read(self, file: str) -> Arrays:
-        with _opened(self.path) as archive:
-            return read_arrays(io.BytesIO(archive.read(file)))
+        return _read_member(self.path, file)
 
     def trips(self, file: str) -> TripSet:
         """A member's trips, without what the fleet's model added to them."""
@@ -137,10 +136,14 @@ def _trip_arrays(folder: Filed) -> dict[str, np.ndarray]:
     return prefixed("trips", folder.load().to_arrays())
 
 
+def _read_member(path: Path, file: str) -> Arrays:
+    with _opened(path) as archive:
+        return read_arrays(io.BytesIO(archive.read(file)))
+
+
 @lru_cache(maxsize=1)
 def _shared(path: Path, file: str) -> tuple[Pool, Arrays]:
-    with _opened(path) as archive:
-        arrays = read_arrays(io.BytesIO(archive.read(file)))
+    arrays = _read_member(path, file)
     return pool_from(under("pool", arrays)), under("fusion", arrays)
 
 

@@ -11,9 +11,9 @@ from tqdm import tqdm
 from features.ragged import Ragged
 from features.series import channels
 from features.tripset import shuffled_keys
-from models.case import State
+from models.case import State, prefixed
 from models.convnet.evidence import TRUNKS, unseen_by
-from pipeline.cache import code_digest, digest, prefixed, read_arrays, remembered, write_arrays
+from pipeline.cache import code_digest, digest, read_arrays, remembered, write_arrays
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.session import Session

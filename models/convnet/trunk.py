@@ -10,7 +10,7 @@ from torch import nn
 from features.ragged import Ragged
 from features.series import CHANNELS, channels, speed_mps
 from features.tripset import TripSet
-from models.case import State
+from models.case import State, under
 from models.convnet.evidence import TRUNKS, unseen_by
 
 WIDTH = 48
@@ -85,7 +85,7 @@ def embeddings(trips: TripSet, trunks: State, *, new: bool = False) -> np.ndarra
     series, result = channels(trips.signals()), np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
     with repeatable(0) as device:
         for k in range(TRUNKS):
-            weights = {name.partition("/")[2]: value for name, value in trunks.items() if name.startswith(f"{k}/")}
+            weights = under(str(k), trunks)
             trunk = Trunk()
             trunk.load_state_dict({name: torch.tensor(weights[name]) for name in trunk.state_dict()})
             rows = np.flatnonzero(unseen_by(trips.key) == k) if new else np.arange(len(trips))

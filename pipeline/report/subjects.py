@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from features.tripset import TripSet
-from models.case import Columns, State
+from models.case import Columns, State, under
 from models.reasons import Explainer
 from models.verdicts import FLAG_BELOW, apply_view, verdicts
-from pipeline.cache import read_arrays, under, write_arrays
+from pipeline.cache import read_arrays, write_arrays
 from pipeline.folders import Filed
 from pipeline.negatives import Pool, PoolFile
 from pipeline.prediction import predict_folders
