@@ -39,7 +39,7 @@ def read_new(session: Session, data: "Data | None") -> list[Filed]:
     if (
         isinstance(data, str | Path)
         and (path := Path(data).expanduser().absolute()).is_file()
-        and path.suffix != ".zip"
+        and path.suffix.lower() != ".zip"
     ):
         return [f if f.named else replace(f, driver=printable(path.parent.name)) for f in folders]
     return folders

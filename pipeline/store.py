@@ -21,6 +21,7 @@ from pipeline.errors import InputError
 from pipeline.files import replacing
 from pipeline.folders import Filed
 from pipeline.negatives import Pool, pool_from
+from pipeline.readers.archive import members, open_member
 from pipeline.scoring import Plan, Scoring, driver_evidence
 from pipeline.session import Session
 from pipeline.settings import Settings, flag
@@ -54,7 +55,7 @@ class StoredFleet:
         return Settings(**self.settings, **options)
 
     def read(self, file: str) -> Arrays:
-        return _read_member(self.path, file)
+        return _arrays(self.path, file)
 
     def trips(self, file: str) -> TripSet:
         """A member's trips, without what the fleet's model added to them."""
@@ -77,10 +78,12 @@ class StoredFleet:
 def open_store(path: str | Path) -> tuple[StoredFleet, dict[str, Member], list[Member]]:
     """The fleet, its drivers by name, and its background."""
     path = Path(path).expanduser().absolute()
-    with _opened(path) as archive:
-        manifest = json.loads(archive.read(MANIFEST))
-        if manifest["format"] > FORMAT_VERSION:
-            raise InputError(f"{path}: has format {manifest['format']}, from a later whodrove; upgrade to read it")
+    with _reading(path):
+        manifest = json.loads(_content(path, MANIFEST))
+        too_new = manifest["format"] > FORMAT_VERSION
+    if too_new:
+        raise InputError(f"{path}: has format {manifest['format']}, from a later whodrove; upgrade to read it")
+    with _reading(path):
         plan = manifest["plan"] | {
             "sources": tuple(manifest["plan"]["sources"]),
             "forest": Forest(**manifest["plan"]["forest"]),
@@ -124,8 +127,8 @@ def write_store(path: Path, session: Session, scoring: Scoring, background: Sequ
 def check_replaceable(path: Path) -> None:
     if path.exists() and path.stat().st_size:
         try:
-            with _opened(path) as archive:
-                archive.getinfo(MANIFEST)
+            with _reading(path):
+                _content(path, MANIFEST)
         except InputError:
             raise InputError(
                 f"{path}: exists and is not a stored fleet; remove it, or give --output a new name"
@@ -136,28 +139,36 @@ def _trip_arrays(folder: Filed) -> dict[str, np.ndarray]:
     return prefixed("trips", folder.load().to_arrays())
 
 
-def _read_member(path: Path, file: str) -> Arrays:
-    with _opened(path) as archive:
-        return read_arrays(io.BytesIO(archive.read(file)))
+def _arrays(path: Path, file: str) -> Arrays:
+    with _reading(path):
+        return read_arrays(io.BytesIO(_content(path, file)))
+
+
+def _content(path: Path, file: str) -> bytes:
+    status = path.stat()
+    with path.open("rb") as stream:
+        return open_member(stream, file, _directory(path, status.st_ino, status.st_ctime_ns)[file]).read()
+
+
+@lru_cache(maxsize=1)
+def _directory(path: Path, *_version: int) -> dict[str, bytes]:
+    """Listed once for each version of the file: to list it for each driver would take quadratic time."""
+    return dict(members(path))
 
 
 @lru_cache(maxsize=1)
 def _shared(path: Path, file: str) -> tuple[Pool, Arrays]:
-    arrays = _read_member(path, file)
+    arrays = _arrays(path, file)
     return pool_from(under("pool", arrays)), under("fusion", arrays)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def _reading(path: Path) -> Iterator[None]:
     if not path.is_file():
         raise InputError(f"{path}: no such file; give --fleet a file that `fit` wrote")
     try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except InputError:
-        raise
-    except (*DAMAGE, TypeError) as error:
+        yield
+    except (*DAMAGE, InputError, TypeError, zlib.error) as error:
         raise InputError(
-            f"{path}: is not a whole stored fleet, or was replaced during the run ({error}); "
-            "run again, restore it or `fit` anew"
-        ) from None
+            f"{path}: is not a whole stored fleet, or was replaced during the run; run again, restore it or `fit` anew"
+        ) from error
