@@ -70,7 +70,15 @@ def _rate(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
 
 def roc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weighted shares of negatives and of positives at or above each score, from (0, 0) to (1, 1)."""
-    level = np.unique(-scores, return_inverse=True)[1]
+    return roc_of_levels(levels(scores), positive, weights)
+
+
+def levels(scores: np.ndarray) -> np.ndarray:
+    """0 for the highest score, 1 for the next, and so on."""
+    return np.unique(-scores, return_inverse=True)[1]
+
+
+def roc_of_levels(level: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     false, true = (np.r_[0, np.bincount(level, weights * side).cumsum()] for side in (~positive, positive))
     return false / false[-1], true / true[-1]
 

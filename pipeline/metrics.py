@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from models.calibration import INTERVAL, auc
+from models.calibration import INTERVAL, auc, levels, roc_of_levels
 from pipeline.errors import InputError
 from pipeline.files import unescaped
 from pipeline.readers.folder import blaming
@@ -23,13 +23,16 @@ MANY_DRIVERS = 20  # from here the bootstrap draws whole drivers, whose trips er
 def metrics(driver: np.ndarray, public: np.ndarray, prob: np.ndarray, own: np.ndarray, seed: int) -> dict[str, float]:
     """NaN for a figure whose trips are all own or all foreign."""
 
-    def auc_of(rows: np.ndarray, weights: np.ndarray | None = None) -> float:
+    def auc_of(rows: np.ndarray) -> float:
         with np.errstate(invalid="ignore"):
-            return auc(prob[rows], own[rows], weights) if len(rows) else np.nan
+            return auc(prob[rows], own[rows]) if len(rows) else np.nan
 
     everyone, rng, code = np.arange(len(prob)), np.random.default_rng(seed), pd.factorize(driver)[0]
     unit = code if code.max() + 1 >= MANY_DRIVERS else everyone
-    resampled = [auc_of(everyone, rng.poisson(1, unit.max() + 1)[unit]) for _ in range(RESAMPLES)]
+    level = levels(prob)  # sorted once for all the resamples
+    with np.errstate(invalid="ignore"):
+        curves = (roc_of_levels(level, own, rng.poisson(1, unit.max() + 1)[unit]) for _ in range(RESAMPLES))
+        resampled = [np.trapezoid(true, false) for false, true in curves]
     by_driver = pd.Series([auc_of(rows) for rows in pd.Series(code).groupby(code).indices.values()])
     return {
         "auc": auc_of(everyone),
