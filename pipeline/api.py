@@ -77,7 +77,8 @@ def trip_features(data: Data, **options: Any) -> pd.DataFrame:
     table = pd.DataFrame(values, columns=list(feature_columns()), copy=False)
     table.insert(0, "driver", np.repeat([folder.driver for folder in folders], list(map(len, folders))))
     table.insert(1, "trip", index["name"])
-    return table.assign(start=index["start"], end=index["end"], notes=index["note"])
+    table["start"], table["end"], table["notes"] = index["start"], index["end"], index["note"]
+    return table
 
 
 def _features(folder: Filed) -> np.ndarray:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import shutil
 import tempfile
 import time
 import zipfile
@@ -16,14 +15,14 @@ from typing import IO
 import numpy as np
 
 from pipeline.errors import InputError
-from pipeline.files import replacing
+from pipeline.files import DAY_S, remove, replacing
 from pipeline.settings import Settings
 
 Arrays = dict[str, np.ndarray]
 DAMAGE = (OSError, ValueError, EOFError, KeyError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
-DAY_S = 86_400
-# How long each part outlives its last use. Scratch is only ever left behind by a killed run.
-KEPT_DAYS = {"trips": 30, "evidence": 30, "trunks": 30, "scratch": 2}
+# How long each part outlives its last use. A table that grows daily leaves a copy for each day, and only a killed run
+# leaves scratch.
+KEPT_DAYS = {"trips": 30, "evidence": 30, "trunks": 30, "tables": 7, "scratch": 2}
 
 
 def cache_root(settings: Settings) -> Path:
@@ -56,7 +55,7 @@ def _prune(root: Path) -> None:
         for path in (root / part).glob("*"):
             with suppress(FileNotFoundError):  # another run may be pruning too
                 if time.time() - path.stat().st_mtime > DAY_S * (1 if path.suffix == ".partial" else days):
-                    shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+                    remove(path)
 
 
 def remembered(path: Path, make: Callable[[], Arrays]) -> Arrays:

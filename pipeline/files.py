@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -14,7 +15,9 @@ from pipeline.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+DAY_S = 86_400
 ABANDONED_S = 60  # a file that is being written changes more often than this
+BATCH_CELLS = 2_000_000
 FORMULA_START = r"[=+\-@\t\r]"
 
 
@@ -24,7 +27,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     path = path.resolve()  # through a link, the file is replaced and not the link
     path.parent.mkdir(parents=True, exist_ok=True)
     if durable:
-        _sweep(path)
+        sweep(path)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
     os.close(handle)
     try:
@@ -40,17 +43,40 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
         Path(name).unlink(missing_ok=True)
 
 
-def _sweep(path: Path) -> None:
-    """Remove scratch files that a killed run left beside `path`: they may hold positions."""
+@contextmanager
+def scratch_beside(path: Path, abandoned_s: float = ABANDONED_S) -> Iterator[Path]:
+    """A private folder in which to build what will be renamed to `path`."""
+    sweep(path, abandoned_s)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.", suffix=".partial") as scratch:
+        yield Path(scratch)
+    sweep(path, abandoned_s)  # a run that was killed just before this one has been still for longer by now
+
+
+def sweep(path: Path, abandoned_s: float = ABANDONED_S) -> None:
+    """Remove the scratch that killed runs left beside `path`: it may hold positions."""
     for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
         with suppress(OSError):
-            if time.time() - left.stat().st_mtime > ABANDONED_S:
-                left.unlink()
+            written = [file.stat().st_mtime for file in (left, *left.rglob("*")) if file.is_file()]
+            # A folder with no files may belong to a run that is still computing.
+            if time.time() - max(written, default=left.stat().st_mtime + DAY_S) > abandoned_s:
+                remove(left)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
 def replacing_folder(
-    output: Path, inputs: Sequence[object], cache: Path, what: str, written: Callable[[Path], Collection[str]]
+    output: Path,
+    inputs: Sequence[object],
+    cache: Path,
+    what: str,
+    written: Callable[[Path], Collection[str]] = lambda _: (),
+    mode: int = 0o700,
 ) -> Iterator[Path]:
     """Check `output`, then yield a private scratch folder beside it, which takes its place if the block ends well.
 
@@ -66,7 +92,7 @@ def replacing_folder(
         ours = written(target)
         if others := [path.name for path in target.iterdir() if path.name not in ours or not path.is_file()]:
             raise InputError(
-                f"{output}: holds {min(others)}, which no {what} wrote; move it, or give --output a new folder"
+                f"{output}: holds {min(others)}, which would be lost; move it, or give --output a new folder"
             )
 
     check_outside(target, inputs, "--output")
@@ -76,9 +102,9 @@ def replacing_folder(
     try:
         check_replaceable()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{what}.", suffix=".partial") as scratch:
-            new, old = Path(scratch) / "new", Path(scratch) / "old"
-            new.mkdir(0o700)
+        with scratch_beside(target) as scratch:
+            new, old = scratch / "new", scratch / "old"
+            new.mkdir(mode)
             yield new
             check_replaceable()  # again: minutes may have passed
             try:
@@ -103,13 +129,22 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
         with replacing(path) as scratch:
             table.to_parquet(scratch, index=False)
         return
-    gzip = {"method": "gzip", "mtime": 0} if path.suffix.lower() == ".gz" else None
-    text = table.select_dtypes(exclude=["number", "bool"])
-    inert = {
-        name: text[name].fillna("").astype(str).str.replace(f"^(?={FORMULA_START})", "'", regex=True) for name in text
+    import pyarrow as pa
+    from pyarrow import csv
+
+    text = {
+        name: cells.astype(str).where(cells.notna(), "").str.replace(f"^(?={FORMULA_START})", "'", regex=True)
+        for name, cells in table.select_dtypes(exclude="number").items()
     }
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        table.assign(**inert).to_csv(file, index=False, lineterminator="\n", compression=gzip)
+    # Arrow writes numbers ten times as fast as pandas, but quotes either all text or none.
+    quoted = any(cells.str.contains('[",\r\n]').any() for cells in text.values())
+    options = csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
+    gzip, step = "gzip" if path.suffix.lower() == ".gz" else None, BATCH_CELLS // table.shape[1]
+    with replacing(path) as scratch, scratch.open("wb") as file, pa.output_stream(file, gzip) as stream:
+        stream.write(table.iloc[:0].to_csv(index=False, lineterminator="\n").encode())
+        for start in range(0, len(table), step):
+            cells = [pa.array(text.get(name, table[name]).iloc[start : start + step]) for name in table]
+            csv.write_csv(pa.table(cells, list(map(str, table))), stream, options)
 
 
 def unescaped(text: "pd.Series") -> "pd.Series":

@@ -7,9 +7,6 @@ JSON; `index.json` lists the files with their SHA-256. It is built under another
 import hashlib
 import json
 import os
-import shutil
-import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +19,7 @@ from features.trip import Trip
 from pipeline.cleaning import check_folder_size, clean_trips
 from pipeline.cleaning.fixes import FIX, Label
 from pipeline.errors import InputError
+from pipeline.files import scratch_beside
 from pipeline.readers.folder import BACKGROUND_TRIPS, blaming, digest_of
 from pipeline.readers.sources import natural
 
@@ -30,8 +28,7 @@ if TYPE_CHECKING:
 
 BUFFER_FIXES = 6_000_000  # 200 MB: enough for one write a driver to be worth opening the file
 MAX_DRIVERS = 500_000  # more means that the column numbers the rows
-UNUSED_S = 7 * 24 * 3600  # a table that grows daily would otherwise leave a copy for each day
-ABANDONED_S = 3600  # a spill being built is touched every few seconds
+ABANDONED_S = 3600  # a search for the order of day and month writes nothing for minutes
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,6 @@ class Dealer:
                 with blaming(f"driver {share.driver or '(unnamed)'}"):
                     check_folder_size(len(share.trips), share.fixes)
                 share.write(fixes.view(np.uint8).data)
-        os.utime(self.directory)
 
     def _divide_log(self, code: int) -> None:
         """Deal a background's fixes of no driver and no trip again, cut at pauses, now that all are in."""
@@ -198,9 +194,8 @@ def spilled(
         return folders
     try:
         directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _sweep(directory.parent)
-        with tempfile.TemporaryDirectory(".partial", ".", directory.parent) as scratch:
-            draft = Path(scratch, "new")
+        with scratch_beside(directory, ABANDONED_S) as scratch:
+            draft = scratch / "new"
             draft.mkdir(mode=0o700)
             dealer = Dealer(draft, background, pause_s)
             deal(dealer)
@@ -208,7 +203,7 @@ def spilled(
             check(_load(draft, name, pause_s) or [])
             if not _load_intact(directory, name, pause_s):  # or another run got there first, with the same bytes
                 with suppress(FileNotFoundError):
-                    directory.rename(Path(scratch, "damaged"))
+                    directory.rename(scratch / "damaged")
                 with suppress(OSError):
                     draft.rename(directory)
         if folders := _load(directory, name, pause_s):
@@ -219,13 +214,3 @@ def spilled(
             f"{directory.parent}: cannot write a working copy of the table ({error.strerror or error}); "
             f"it needs {FIX.itemsize} bytes a row: free some space, or move the cache"
         ) from None
-
-
-def _sweep(parent: Path) -> None:
-    """Remove what killed runs left behind, and spills that are no longer read."""
-    for directory in parent.iterdir():
-        with suppress(OSError):
-            unfinished = directory.suffix == ".partial"
-            paths = (directory, *directory.iterdir()) if unfinished else (directory,)
-            if time.time() - max(path.stat().st_mtime for path in paths) > (ABANDONED_S if unfinished else UNUSED_S):
-                shutil.rmtree(directory)

@@ -1,10 +1,11 @@
 """A simulated fleet with known truth, for demos, tests and timing. See docs/simulator.md."""
 
-import tempfile
 from functools import partial
 from pathlib import Path
 
+from pipeline.cache import cache_root
 from pipeline.errors import InputError
+from pipeline.files import replacing_folder
 from pipeline.settings import Settings
 from pipeline.simulator.fleet import Fleet
 from pipeline.simulator.layouts import LAYOUTS, finish, write_driver
@@ -43,29 +44,10 @@ def simulate(
     ]:
         if not sensible:
             raise InputError(f"{output}: cannot simulate with {setting}. Give {remedy}.")
-    fleet = Fleet(trips, foreign_share, household, seed)
-    try:
-        target = _vacant(output)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.", suffix=".partial") as scratch:
-            folder = Path(scratch) / "fleet"  # unlike the scratch folder, this gets the usual permissions
-            folder.mkdir()
-            workers, task = (
-                Workers(Settings(jobs=jobs, progress=progress)),
-                partial(write_driver, folder, layout, fleet),
-            )
-            finish(folder, layout, list(workers.map(task, range(1, drivers + 1), "Simulating")))
-            folder.replace(target)
-    except OSError as error:
-        raise InputError(f"{output}: cannot write the fleet ({error}). Name a writable folder with room.") from error
+    fleet, settings = Fleet(trips, foreign_share, household, seed), Settings(jobs=jobs, progress=progress)
+    with replacing_folder(output, [], cache_root(settings), "fleet", mode=0o777) as folder:
+        written = Workers(settings).map(
+            partial(write_driver, folder, layout, fleet), range(1, drivers + 1), "Simulating"
+        )
+        finish(folder, layout, list(written))
     return output
-
-
-def _vacant(output: Path) -> Path:
-    """The real path of `output`, once a finished fleet can be renamed to it."""
-    target = output.resolve()
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise InputError(f"{output}: exists and is not an empty folder. Name a new folder, or remove this one.")
-    if target == Path.cwd():
-        raise InputError(f"{output}: the current folder cannot be replaced by a fleet. Name a new folder inside it.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target

@@ -209,7 +209,7 @@ class TestFolder:
 
     def test_a_users_file_is_kept_and_refused_before_any_reading(self, report, earlier):
         (earlier / "notes.html").write_text("mine")
-        with pytest.raises(InputError, match="holds notes.html, which no report wrote"):
+        with pytest.raises(InputError, match="holds notes.html, which would be lost"):
             report("no such data", earlier)
         assert (earlier / "notes.html").read_text() == "mine"
 

@@ -120,7 +120,7 @@ def test_senseless_settings_are_refused(tmp_path, setting):
 
 @pytest.mark.parametrize(
     ("output", "cause"),
-    [("", "not an empty folder"), ("notes.txt", "not an empty folder"), ("notes.txt/fleet", "cannot write")],
+    [("", "holds notes.txt"), ("notes.txt", "not a folder"), ("notes.txt/fleet", "cannot write")],
 )
 def test_the_users_files_are_never_replaced(tmp_path, output, cause):
     (tmp_path / "notes.txt").write_text("mine")

@@ -213,7 +213,7 @@ class TestStudy:
     def test_a_users_file_is_never_replaced(self, home, run, summary, tmp_path, name):
         output = shutil.copytree(home / "out", tmp_path / "out")
         (output / name).write_text("[1, 2]")
-        with pytest.raises(InputError, match="which no study wrote"):
+        with pytest.raises(InputError, match="which would be lost"):
             run(home / "fleet/drivers", output)
         assert (output / name).read_text() == "[1, 2]"
 

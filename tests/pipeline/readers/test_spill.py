@@ -78,7 +78,9 @@ def test_a_full_disk_leaves_nothing(reopen, tmp_path, monkeypatch):
 
 
 def test_runs_share_a_private_workspace_and_sweep_it(reopen, tmp_path):
-    parent = write(tmp_path / "work/tables", {".killed.partial/new/0.fixes": "", "unused/index.json": ""})
+    spilled = reopen()[0].path.parent
+    parent, killed = spilled.parent, spilled.with_name(f".{spilled.name}.killed.partial")
+    spilled.rename(killed)
     for path in parent.rglob("*"):
         os.utime(path, (0, 0))
     with ThreadPoolExecutor(3) as pool:
