@@ -11,11 +11,10 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from measure import measure
+from measure import RUN, measure
 from sklearn.metrics import roc_auc_score
 
 HERE = Path(__file__).parent
-RUN = [sys.executable, HERE.parent / "run.py"]
 
 
 def main() -> None:

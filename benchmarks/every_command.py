@@ -1,0 +1,70 @@
+"""Time each command, or with --api each Python call, on one set of trips.
+
+    python benchmarks/every_command.py FLEET/drivers NEW/drivers [--background DIR] [--api] [--only STEP ...]
+
+NEW holds further trips of the same drivers. The steps share a cache, so only the first one parses the files.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from measure import RUN, measure
+
+import pipeline
+
+CALLS = {"features": "trip_features", "report": "write_report", "study": "run_study"}
+
+
+def steps(data: Path, new: Path, background: Path | None, work: Path) -> dict[str, dict[str, Any]]:
+    """Each step's options. The first word of its name is the command."""
+    trips, store = {"data": data} | ({"background": background} if background else {}), work / "fleet.whodrove"
+    first = min(path.name for path in data.iterdir())
+    return {
+        "features": {"data": data, "output": work / "features.csv"},
+        "score": trips | {"output": work / "scores.csv"},
+        "score again": trips | {"output": work / "scores.csv"},
+        "score kernel": trips | {"model": "kernel", "output": work / "scores.csv"},
+        "report": trips | {"output": work / "report"},
+        "evaluate": trips,
+        "fit": trips | {"output": store},
+        "predict": {"fleet": store, "data": new, "output": work / "scores.csv"},
+        "update": {"fleet": store, "remove": first} | ({"data": data} if background else {}),
+        "study": {"data": background or data, "output": work / "study"},
+    }
+
+
+def time_call(command: str, options: dict[str, Any]) -> str:
+    if command in ("features", "score", "predict"):
+        del options["output"]  # these return their result
+    call, start = getattr(pipeline, CALLS.get(command, command)), time.perf_counter()
+    call(**options, progress=False)
+    return f"{time.perf_counter() - start:.1f} s"
+
+
+def time_command(command: str, options: dict[str, Any]) -> str:
+    words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    return str(measure([*RUN, command, *words, "--no-progress"], quiet=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("new", type=Path)
+    parser.add_argument("--background", type=Path, help="for a FLEET of one driver")
+    parser.add_argument("--work", type=Path, help="keep the cache and the outputs here")
+    parser.add_argument("--api", action="store_true")
+    parser.add_argument("--only", nargs="+")
+    arguments = parser.parse_args()
+    timed = time_call if arguments.api else time_command
+    with tempfile.TemporaryDirectory() as scratch:
+        work = arguments.work or Path(scratch)
+        for name, options in steps(arguments.data, arguments.new, arguments.background, work).items():
+            if name in (arguments.only or [name]):
+                print(f"{name:<14}{timed(name.split()[0], options | {'cache_dir': work / 'cache'})}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
