@@ -99,7 +99,10 @@ def plant(
 
     from_background = not outsiders and len(folders) == 1
     if from_background:
-        outsiders, source = background, "from the background"
+        # A driver whose trips are planted supplies no negatives, so half of the named ones are spared.
+        named = sorted((f for f in background if f.named), key=lambda f: f.group)
+        held_out = [named[i] for i in rng.permutation(len(named))[: len(named) // 2]]
+        outsiders, source = [f for f in background if not f.named] + held_out, "from the background"
     elif not outsiders:
         outsiders = []
         while sum(map(len, outsiders)) < wanted().sum() and len(folders) > (1 if background else 2):

@@ -84,6 +84,13 @@ def test_planted_drivers_supply_no_negatives(fleet, quick):
     assert [key not in theirs for f in contest.folders for key in f.load().key] == contest.own.tolist()
 
 
+def test_one_folder_is_evaluated_against_a_background_of_few_drivers(fleet, tmp_path, quick):
+    shutil.copytree(fleet / "drivers" / "1", tmp_path / "drivers" / "1")
+    shutil.copytree(fleet / "drivers", tmp_path / "others", ignore=shutil.ignore_patterns("[1678]"))
+    board = pipeline.evaluate(tmp_path / "drivers", tmp_path / "others", contamination=0.4, model="kernel", **quick)
+    assert "Planted 20 trips from the background" in str(board) and board.table["auc"][0] > 0.6
+
+
 def test_a_submission_is_scored_as_people_save_it(tmp_path, capsys):
     (tmp_path / "truth.csv").write_text("driver_trip,own\n1_1,1\n1_2,0\n2_1,1\n2_2,0\n")
     (tmp_path / "mine.csv").write_text("\ufeffMy entry\n\nPROB;Driver Trip\n0,2;2_2\n0,9;1_1\n;\n0,6;1_2\n0,4;2_1\n")
