@@ -45,6 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(
             f"{error.filename or 'writing'}: {error.strerror or error}; put that right and run the same command again"
         )
+    except RuntimeError as error:
+        if "no locator available" not in str(error):  # numba has no class of its own for this
+            raise
+        return _fail("there is nowhere to keep the compiled kernels; set NUMBA_CACHE_DIR to a folder you can write in")
     except MemoryError:
         return _fail("out of memory; run the same command again with fewer --jobs or --negatives")
     except KeyboardInterrupt:

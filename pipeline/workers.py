@@ -35,6 +35,7 @@ class Workers:
     def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
         # joblib replaces a worker whose memory has grown, as it does on loading the pool. No work is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # dropped after an error, which is reported
         jobs = self.jobs if len(items) > 1 else 1
         with parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent, initargs=(os.getpid(),)):
             pool = Parallel(jobs, return_as="generator", max_nbytes=None, batch_size=1)

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -115,6 +116,15 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", PROJECT / "run.py", "--help"]
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "simulate" in shown.stdout and "numpy" not in shown.stderr
+
+
+def test_with_nowhere_to_keep_kernels_it_says_what_to_set(spawn):
+    # This leaves numba one place to try, and gives it none.
+    only = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    if not hasattr(pytest.importorskip("numba").config, "CACHE_LOCATOR_CLASSES"):
+        pytest.skip("this numba cannot be told where to look")
+    printed = spawn(env=os.environ | only).communicate()[0]
+    assert "set NUMBA_CACHE_DIR" in printed and "Traceback" not in printed
 
 
 def test_without_torch_a_convnet_says_what_to_install(cli, fleet, monkeypatch):
