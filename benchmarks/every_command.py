@@ -23,10 +23,10 @@ def steps(data: Path, new: Path, background: Path | None, work: Path) -> dict[st
     trips, store = {"data": data} | ({"background": background} if background else {}), work / "fleet.whodrove"
     first = min(path.name for path in data.iterdir())
     return {
-        "features": {"data": data, "output": work / "features.csv"},
         "score": trips | {"output": work / "scores.csv"},
         "score again": trips | {"output": work / "scores.csv"},
         "score kernel": trips | {"model": "kernel", "output": work / "scores.csv"},
+        "features": {"data": data, "output": work / "features.csv"},
         "report": trips | {"output": work / "report"},
         "evaluate": trips,
         "fit": trips | {"output": store},
