@@ -53,11 +53,11 @@ def _rows(cells: Cells, times: TimeReader) -> Rows:
     none = np.zeros(len(x), np.int32), [""]
     driver, drivers = distinct(by_role["driver"]) if "driver" in by_role else none
     fixes["trip"], trips = distinct(by_role["trip"]) if "trip" in by_role else none
-    # Empty rows, totals and repeated headers are no fixes. Among bare x,y they may be lost seconds, and stay.
+    # Empty rows, units, totals and repeated headers are no fixes. Among bare x,y they may be lost seconds, and stay.
     untimed = np.isnan(fixes["time_ms"])
     if by_role.keys() & {"driver", "trip", "time"} and untimed.any():
         header = columns.name("trip").strip() if "trip" in by_role else ""
-        in_trip = np.array([name not in ("", header) for name in trips])[fixes["trip"]]
+        in_trip = np.array([name != header and any(map(str.isalnum, name)) for name in trips])[fixes["trip"]]
         total = _is_total(drivers)[driver] | _is_total(trips)[fixes["trip"]]
         keep = ~untimed | (~total & (in_trip | ~(np.isnan(x) | np.isnan(y))))
         fixes, driver = fixes[keep], driver[keep]

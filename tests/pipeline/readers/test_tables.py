@@ -30,6 +30,7 @@ SEEDED = settings(max_examples=60, derandomize=True, deadline=None, database=Non
         HEADER + "\n" + BODY.replace("\n", ",\n"),
         TEXT.replace(",", ", "),
         TEXT + HEADER + "\n",
+        HEADER + "\n-,[-],,deg,deg\n" + BODY,
         "User ID,TripNo,GPS Time (UTC),Latitude [deg],LONGITUDE_deg\n" + BODY,
         "uid,tid,datetime,lat,lng\n" + BODY,
         "user_id,tripleg_id,tracked_at,latitude,longitude\n" + BODY,
