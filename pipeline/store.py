@@ -80,10 +80,8 @@ def open_store(path: str | Path) -> tuple[StoredFleet, dict[str, Member], list[M
     path = Path(path).expanduser().absolute()
     with _reading(path):
         manifest = json.loads(_content(path, MANIFEST))
-        too_new = manifest["format"] > FORMAT_VERSION
-    if too_new:
-        raise InputError(f"{path}: has format {manifest['format']}, from a later whodrove; upgrade to read it")
-    with _reading(path):
+        if manifest["format"] > FORMAT_VERSION:
+            raise InputError(f"{path}: has format {manifest['format']}, from a later whodrove; upgrade to read it")
         plan = manifest["plan"] | {
             "sources": tuple(manifest["plan"]["sources"]),
             "forest": Forest(**manifest["plan"]["forest"]),
@@ -153,7 +151,10 @@ def _content(path: Path, file: str) -> bytes:
 @lru_cache(maxsize=1)
 def _directory(path: Path, *_version: int) -> dict[str, bytes]:
     """Listed once for each version of the file: to list it for each driver would take quadratic time."""
-    return dict(members(path))
+    try:
+        return dict(members(path))
+    except InputError:  # whose remedy is for a zip of trips
+        raise zipfile.BadZipFile("it cannot be read as a zip") from None
 
 
 @lru_cache(maxsize=1)
@@ -168,7 +169,10 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: no such file; give --fleet a file that `fit` wrote")
     try:
         yield
-    except (*DAMAGE, InputError, TypeError, zlib.error) as error:
+    except InputError:
+        raise
+    except (*DAMAGE, TypeError, zlib.error) as error:
         raise InputError(
-            f"{path}: is not a whole stored fleet, or was replaced during the run; run again, restore it or `fit` anew"
-        ) from error
+            f"{path}: is not a whole stored fleet, or was replaced during the run ({error}); "
+            "run again, restore it or `fit` anew"
+        ) from None
