@@ -70,7 +70,7 @@ def _rate(count: np.ndarray, exposure: np.ndarray) -> np.ndarray:
 
 def roc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weighted shares of negatives and of positives at or above each score, from (0, 0) to (1, 1)."""
-    return roc_of_levels(levels(scores), positive, weights)
+    return _roc_of_levels(levels(scores), positive, weights)
 
 
 def levels(scores: np.ndarray) -> np.ndarray:
@@ -78,13 +78,17 @@ def levels(scores: np.ndarray) -> np.ndarray:
     return np.unique(-scores, return_inverse=True)[1]
 
 
-def roc_of_levels(level: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _roc_of_levels(level: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     false, true = (np.r_[0, np.bincount(level, weights * side).cumsum()] for side in (~positive, positive))
     return false / false[-1], true / true[-1]
 
 
 def auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> float:
-    false, true = roc(scores, positive, np.ones(len(scores)) if weights is None else weights)
+    return auc_of_levels(levels(scores), positive, np.ones(len(scores)) if weights is None else weights)
+
+
+def auc_of_levels(level: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float:
+    false, true = _roc_of_levels(level, positive, weights)
     return float(np.trapezoid(true, false))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from models.calibration import INTERVAL, auc, levels, roc_of_levels
+from models.calibration import INTERVAL, auc, auc_of_levels, levels
 from pipeline.errors import InputError
 from pipeline.files import unescaped
 from pipeline.readers.folder import blaming
@@ -31,8 +31,7 @@ def metrics(driver: np.ndarray, public: np.ndarray, prob: np.ndarray, own: np.nd
     unit = code if code.max() + 1 >= MANY_DRIVERS else everyone
     level = levels(prob)  # sorted once for all the resamples
     with np.errstate(invalid="ignore"):
-        curves = (roc_of_levels(level, own, rng.poisson(1, unit.max() + 1)[unit]) for _ in range(RESAMPLES))
-        resampled = [np.trapezoid(true, false) for false, true in curves]
+        resampled = [auc_of_levels(level, own, rng.poisson(1, unit.max() + 1)[unit]) for _ in range(RESAMPLES)]
     by_driver = pd.Series([auc_of(rows) for rows in pd.Series(code).groupby(code).indices.values()])
     return {
         "auc": auc_of(everyone),
