@@ -1,6 +1,5 @@
 """Arrays kept on disk under a digest of all that they were made from, the code included."""
 
-import hashlib
 import io
 import os
 import tempfile
@@ -8,7 +7,6 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -86,14 +84,3 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
     content = array_bytes(arrays)
     with replacing(path, durable=False) as scratch:  # checksums catch what a power cut leaves
         scratch.write_bytes(content)
-
-
-def digest(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:40]
-
-
-@cache
-def code_digest(*patterns: str) -> str:
-    """A digest of the project's source files that match these patterns."""
-    project = Path(__file__).parents[1]
-    return digest(*(path.read_bytes() for pattern in patterns for path in sorted(project.glob(pattern))))

@@ -10,7 +10,8 @@ import numpy as np
 
 from features.describe import describe
 from features.tripset import TripSet, key_of
-from pipeline.cache import Arrays, code_digest, digest, remembered
+from pipeline.cache import Arrays, remembered
+from pipeline.digests import digest
 from pipeline.errors import InputError
 from pipeline.readers import Folder
 
@@ -81,7 +82,7 @@ class _Entry:
 
     @property
     def name(self) -> str:
-        return digest(self.fingerprint, self.location, code_digest("features/**/*.py", "pipeline/folders.py"))
+        return digest(self.fingerprint, self.location)
 
     def load(self) -> TripSet:
         return TripSet.from_arrays(self.arrays())

@@ -10,7 +10,8 @@ import numpy as np
 from features.tripset import TripSet, shuffled_keys
 from models.case import State, prefixed, under
 from models.ranks import normal_scores, rank_knots
-from pipeline.cache import digest, read_arrays, write_arrays
+from pipeline.cache import read_arrays, write_arrays
+from pipeline.digests import digest
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.session import Session

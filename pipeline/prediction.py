@@ -13,7 +13,8 @@ from models.calibration import USUAL_SHARE, likelihood_ratio
 from models.case import Columns, under
 from models.evidence import rows_matched, score_evidence, stack
 from models.verdicts import apply_view, fullest, verdicts
-from pipeline.cache import digest, read_arrays, write_arrays
+from pipeline.cache import read_arrays, write_arrays
+from pipeline.digests import digest
 from pipeline.folders import Filed
 from pipeline.readers.sources import printable
 from pipeline.results import Scores, driver_table, run_summary, trip_table

@@ -15,7 +15,8 @@ from models.case import Case, Columns, Forest, State, prefixed, under
 from models.evidence import FEWEST_TRIPS, fit_evidence, rows_matched, score_evidence, stack
 from models.rows import Rows
 from models.verdicts import Verdicts, assumed_shares, fit_view, verdicts, views
-from pipeline.cache import Arrays, code_digest, digest, remembered
+from pipeline.cache import Arrays, remembered
+from pipeline.digests import digest
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.negatives import Pool, PoolFile, build_pool, with_groups
@@ -140,8 +141,7 @@ def driver_evidence(cache: Path, plan: Plan, pool_file: PoolFile, keep_fit: bool
         fit = {"fitted_rows": fitted_rows, "negative_rows": negative_rows}
         return arrays | (fit | prefixed("state", state) | prefixed("trips", trips.to_arrays()) if keep_fit else {})
 
-    code = code_digest("features/**/*.py", "models/**/*.py", "pipeline/negatives.py", "pipeline/scoring.py")
-    return remembered(cache / "evidence" / f"{digest(folder.digest, plan, pool_file.digest, keep_fit, code)}.npz", make)
+    return remembered(cache / "evidence" / f"{digest(folder.digest, plan, pool_file.digest, keep_fit)}.npz", make)
 
 
 def fitted_case(fit: Arrays, plan: Plan, pool: Pool) -> tuple[TripSet, Case, State]:

@@ -16,7 +16,8 @@ import numpy as np
 from features.table import feature_columns
 from features.tripset import TripSet
 from models.case import Forest, State, prefixed, under
-from pipeline.cache import DAMAGE, Arrays, array_bytes, digest, read_arrays
+from pipeline.cache import DAMAGE, Arrays, array_bytes, read_arrays
+from pipeline.digests import digest
 from pipeline.errors import InputError
 from pipeline.files import replacing
 from pipeline.folders import Filed

@@ -13,7 +13,8 @@ from features.series import channels
 from features.tripset import shuffled_keys
 from models.case import State, prefixed
 from models.convnet.evidence import TRUNKS, unseen_by
-from pipeline.cache import code_digest, digest, read_arrays, remembered, write_arrays
+from pipeline.cache import read_arrays, remembered, write_arrays
+from pipeline.digests import digest
 from pipeline.errors import InputError
 from pipeline.folders import Filed
 from pipeline.session import Session
@@ -54,8 +55,7 @@ def train_trunks(session: Session, fleet: Sequence[tuple[Filed, int | None]]) ->
     series = Ragged.join(each_series)
     key = np.concatenate([folder.index["key"] for folder, _ in sample])
     group = np.concatenate([np.full(len(folder), group, np.uint64) for folder, group in sample])
-    code = code_digest("features/**/*.py", "models/convnet/*.py", "models/ranks.py", "pipeline/trunks.py")
-    name = digest(sorted((folder.digest, group) for folder, group in sample), seed, code)
+    name = digest(sorted((folder.digest, group) for folder, group in sample), seed)
     path = session.scratch / f"series-{name}.npz"
     write_arrays(path, vars(series) | {"key": key, "group": group, "features": np.concatenate(features)})
     task = partial(_train, session.cache / "trunks" / name, path, seed, session.settings.progress)

@@ -1,10 +1,7 @@
 """The handle on one driver's trips that the coordinator gives to a worker."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from pipeline.errors import InputError
@@ -32,18 +29,6 @@ class Folder(Protocol):
 
     def read(self) -> "list[Trip]":
         """A trip that cannot be read has a `problem`. Raises InputError only for a folder past a limit."""
-
-
-@cache
-def _code_digest() -> str:
-    pipeline = Path(__file__).parents[1]
-    sources = sorted(path for package in ("readers", "cleaning") for path in (pipeline / package).glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-
-
-def digest_of(*facts: object) -> str:
-    """A hex digest of `facts` and of the code that reads and cleans."""
-    return hashlib.sha256(repr((_code_digest(), facts)).encode()).hexdigest()
 
 
 @contextmanager

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pipeline.cleaning.fixes import ELAPSED, Label
+from pipeline.digests import digest
 from pipeline.errors import InputError
-from pipeline.readers.folder import NO_ROWS, Folder, blaming, digest_of
+from pipeline.readers.folder import NO_ROWS, Folder, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, stem
 from pipeline.readers.spill import Dealer, SpillFolder, spilled
@@ -70,7 +71,7 @@ def _open(
     options: ReadOptions,
     background: bool,
 ) -> list[Folder]:
-    directory = workspace.absolute() / "tables" / digest_of(content, options, background)
+    directory = workspace.absolute() / "tables" / digest(content, options, background)
     deal, check = partial(_deal, tables, options), partial(_check_readable, source)
     return list(spilled(directory, deal, check, name=name, pause_s=options.pause_s, background=background))
 

@@ -18,9 +18,10 @@ import numpy as np
 from features.trip import Trip
 from pipeline.cleaning import check_folder_size, clean_trips
 from pipeline.cleaning.fixes import FIX, Label
+from pipeline.digests import digest
 from pipeline.errors import InputError
 from pipeline.files import scratch_beside
-from pipeline.readers.folder import BACKGROUND_TRIPS, blaming, digest_of
+from pipeline.readers.folder import BACKGROUND_TRIPS, blaming
 from pipeline.readers.sources import natural
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ class SpillFolder:
     pause_s: float
 
     def fingerprint(self) -> str:
-        return digest_of(self.driver, self.pause_s, self.sha256)
+        return digest(self.driver, self.pause_s, self.sha256)
 
     def intact(self) -> bool:
         with self.path.open("rb") as stream:
@@ -157,13 +158,13 @@ class Dealer:
         for share in shares:
             share.write(json.dumps([[(code, labels[code]) for code in sorted(share.trips)], share.problems]).encode())
         index = json.dumps([(s.driver, s.path.name, s.fixes, s.digest.hexdigest()) for s in shares])
-        (self.directory / "index.json").write_text(json.dumps([index, digest_of(index)]))
+        (self.directory / "index.json").write_text(json.dumps([index, digest(index)]))
 
 
 def _load(directory: Path, name: str, pause_s: float) -> list[SpillFolder] | None:
     with suppress(OSError, ValueError, TypeError):
         index, digest = json.loads((directory / "index.json").read_bytes())
-        if digest == digest_of(index):
+        if digest == digest(index):
             return [
                 SpillFolder(driver or name, bool(driver), directory / file, fixes, sha256, pause_s)
                 for driver, file, fixes, sha256 in json.loads(index)

@@ -12,8 +12,9 @@ from features.trip import Trip
 from pipeline.cleaning import check_folder_size, clean_trips, untimed_trip
 from pipeline.cleaning.fixes import MAX_TRIP_FIXES, Label
 from pipeline.cleaning.places import MAX_GRID_M
+from pipeline.digests import digest
 from pipeline.errors import InputError
-from pipeline.readers.folder import NO_ROWS, blaming, digest_of
+from pipeline.readers.folder import NO_ROWS, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, Listing, natural, stem
 
@@ -38,7 +39,7 @@ class FileFolder:
 
     def fingerprint(self) -> str:
         contents = [(name, file.kind, file.digest()) for name, file in self.files()]
-        return digest_of(self.driver, self.options, contents)
+        return digest(self.driver, self.options, contents)
 
     def read(self) -> list[Trip]:
         trips, others, seconds = [], [], 0

@@ -144,7 +144,7 @@ def test_a_changed_or_damaged_entry_is_never_served(drivers, tmp_path, quick):
 def test_another_model_on_cached_features_parses_nothing(fleet, scores, quick, monkeypatch):
     monkeypatch.setattr("pipeline.folders.describe", None)
     assert len(pipeline.score(fleet / "drivers", model="logistic", seed=5, **quick).trips) == 400
-    monkeypatch.setattr("pipeline.folders.code_digest", lambda *_: "other feature code")
+    monkeypatch.setattr("pipeline.digests.code_digest", lambda: "other feature code")
     with pytest.raises(TypeError):
         pipeline.score(fleet / "drivers", **quick)
 
