@@ -11,14 +11,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import pipeline
-from features.path import STEP_M
-from features.ragged import Ragged
-from features.table import feature_columns
-from features.tripset import TripSet
-from models.routes.rays import rays
-from models.routes.stretches import aligned, shared_stretches
+from features.families.table import feature_columns
+from features.trips.path import STEP_M
+from features.trips.ragged import Ragged
+from features.trips.tripset import TripSet
+from models.scorers.routes.rays import rays
+from models.scorers.routes.stretches import aligned, shared_stretches
 from pipeline.report.maps import overlay_by_shape, placed
-from pipeline.session import open_session
+from pipeline.runtime.session import open_session
 
 PICTURE = Path(__file__).parents[1] / "docs/images/matched-trips.png"
 LEAST_DIRECTNESS = 0.62  # a trip that doubles back hides its own line

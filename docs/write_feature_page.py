@@ -5,7 +5,7 @@ python docs/write_feature_page.py
 
 from pathlib import Path
 
-from features.table import feature_columns
+from features.families.table import feature_columns
 
 PAGE = Path(__file__).parent / "features.md"
 HEADER = "| column | meaning |\n|---|---|\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from features.tripset import TripSet
+from features.trips.tripset import TripSet
 
 Columns = dict[str, np.ndarray]  # a value for each trip scored
 State = dict[str, np.ndarray]  # what a fit keeps in order to score new trips. Plain arrays, so that it can be stored

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from features.tripset import TripSet
+from features.trips.tripset import TripSet
 from models.case import Case, Columns, Source, State, prefixed, under
-from models.convnet.evidence import CONVNET
-from models.places import PLACES
-from models.routes.evidence import ROUTES
-from models.style import style_source
+from models.scorers.convnet.evidence import CONVNET
+from models.scorers.places import PLACES
+from models.scorers.routes.evidence import ROUTES
+from models.scorers.style import style_source
 
 SOURCES = {
     "rf": style_source("rf"),

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from features.urban import CAP_KMH, CAP_MPS2, CAP_RAD, CHANNELS
+from features.paper.urban import CAP_KMH, CAP_MPS2, CAP_RAD, CHANNELS
 from models.case import State
 
 FILTERS, KERNEL, POOL, DROPOUT = (12, 10, 8), 5, 3, 0.3

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from features.table import feature_weights
+from features.families.table import feature_weights
 
 KNOTS = 65
 

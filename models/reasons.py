@@ -11,9 +11,9 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from features.table import feature_columns
-from features.tripset import TripSet
-from features.urban import KMH_PER_MPS
+from features.families.table import feature_columns
+from features.paper.urban import KMH_PER_MPS
+from features.trips.tripset import TripSet
 from models.case import Case, Columns, State
 from models.evidence import FEWEST_TRIPS, SOURCES, fit_evidence, narrowed, score_evidence
 from models.verdicts import apply_view

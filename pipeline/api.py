@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from features.table import feature_columns
+from features.families.table import feature_columns
+from pipeline.cli.submission import check_ids
 from pipeline.errors import InputError
-from pipeline.files import check_writable
-from pipeline.folders import Filed
-from pipeline.prediction import predict_folders, read_new
-from pipeline.results import Scores, fleet_scores
-from pipeline.scoring import score_fleet
-from pipeline.session import Data, open_session
+from pipeline.fleet.folders import Filed
+from pipeline.fleet.prediction import predict_folders, read_new
+from pipeline.fleet.results import Scores, fleet_scores
+from pipeline.fleet.scoring import score_fleet
+from pipeline.fleet.trunks import check_torch
+from pipeline.runtime.files import check_writable
+from pipeline.runtime.session import Data, open_session
 from pipeline.settings import Settings
 from pipeline.store import check_replaceable, open_store, write_store
-from pipeline.submission import check_ids
-from pipeline.trunks import check_torch
 
 if TYPE_CHECKING:
     from pipeline.evaluation import Leaderboard
@@ -58,7 +58,7 @@ def evaluate(
 def evaluate_submission(submission: str | Path, truth: str | Path, *, seed: int = 0) -> "Leaderboard":
     """Score a `driver_trip,prob` file against a `driver_trip,own` file."""
     from pipeline.evaluation import Leaderboard
-    from pipeline.metrics import score_submission
+    from pipeline.evaluation.metrics import score_submission
 
     figures = score_submission(Path(submission).expanduser(), Path(truth).expanduser(), Settings(seed=seed).seed)
     return Leaderboard(pd.DataFrame([{"submission": Path(submission).name, **figures}]))

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 import pipeline
-from features.trip import Trip
+from features.trips.trip import Trip
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")

@@ -1,1 +1,1 @@
-"""Feature families. Each is a function from `Signals` to columns, listed in `features.table`."""
+"""Feature families. Each is a function from `Signals` to columns, listed in `features.families.table`."""

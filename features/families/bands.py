@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from features.signals import Signals
-from features.summaries import Column, Series
+from features.families.summaries import Column, Series
+from features.trips.signals import Signals
 
 SPEED_BANDS_MPS = (0.5, 3, 6, 10, 14, 19, 25, 75)
 RADIUS_BANDS_M = (5, 15, 30, 60, 150, 400)

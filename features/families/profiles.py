@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from features.signals import MOVING_MPS, Signals
-from features.summaries import Column, Series
+from features.families.summaries import Column, Series
+from features.trips.signals import MOVING_MPS, Signals
 
 PEDAL_EDGES_MPS2 = np.r_[0:1:0.1, 1:2:0.25, 2, 2.5, 3]
 CRUISING_MPS2 = 0.2

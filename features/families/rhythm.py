@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from features.ragged import Ragged
-from features.signals import MOVING_MPS, Signals, shifted
-from features.summaries import Column, Series, column, mean, ratio
+from features.families.summaries import Column, Series, column, mean, ratio
+from features.trips.ragged import Ragged
+from features.trips.signals import MOVING_MPS, Signals, shifted
 
 ROLLING_MPS = 1.0
 UNDER_WAY_MPS = 4.0  # a start that never gets this fast is a creep in a queue

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from features.signals import MOVING_MPS, Signals, shifted
-from features.summaries import Column, column, ratio, total
+from features.families.summaries import Column, column, ratio, total
+from features.trips.signals import MOVING_MPS, Signals, shifted
 
 HARD_MPS2 = 3.0  # the usual telematics threshold for a harsh event
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from pipeline.errors import InputError
 
 if TYPE_CHECKING:
-    from features.trip import Trip
+    from features.trips.trip import Trip
 
 NO_ROWS = "has no rows with a position; export it again"
 BACKGROUND_TRIPS = 200  # in one unnamed folder: about as much work as a driver

@@ -5,8 +5,8 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.cleaning import check_folder_size
 from pipeline.errors import InputError
+from pipeline.readers.cleaning import check_folder_size
 from pipeline.readers.folder import BACKGROUND_TRIPS, Folder, blaming
 from pipeline.readers.long_tables import open_files
 from pipeline.readers.options import ReadOptions

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pipeline.cleaning.fixes import ELAPSED, Label
-from pipeline.digests import digest
 from pipeline.errors import InputError
+from pipeline.readers.cleaning.fixes import ELAPSED, Label
 from pipeline.readers.folder import NO_ROWS, Folder, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, stem
 from pipeline.readers.spill import Dealer, SpillFolder, spilled
+from pipeline.runtime.digests import digest
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pipeline.cleaning.fixes import ELAPSED, FIX
 from pipeline.errors import InputError
+from pipeline.readers.cleaning.fixes import ELAPSED, FIX
 from pipeline.readers.columns import Columns
 from pipeline.readers.tables import Cells
 from pipeline.readers.times import TimeReader

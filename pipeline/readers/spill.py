@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from features.trip import Trip
-from pipeline.cleaning import check_folder_size, clean_trips
-from pipeline.cleaning.fixes import FIX, Label
-from pipeline.digests import digest
+from features.trips.trip import Trip
 from pipeline.errors import InputError
-from pipeline.files import scratch_beside
+from pipeline.readers.cleaning import check_folder_size, clean_trips
+from pipeline.readers.cleaning.fixes import FIX, Label
 from pipeline.readers.folder import BACKGROUND_TRIPS, blaming
 from pipeline.readers.sources import natural
+from pipeline.runtime.digests import digest
+from pipeline.runtime.files import scratch_beside
 
 if TYPE_CHECKING:
     from pipeline.readers.rows import Rows
@@ -163,8 +163,8 @@ class Dealer:
 
 def _load(directory: Path, name: str, pause_s: float) -> list[SpillFolder] | None:
     with suppress(OSError, ValueError, TypeError):
-        index, digest = json.loads((directory / "index.json").read_bytes())
-        if digest == digest(index):
+        index, check = json.loads((directory / "index.json").read_bytes())
+        if check == digest(index):
             return [
                 SpillFolder(driver or name, bool(driver), directory / file, fixes, sha256, pause_s)
                 for driver, file, fixes, sha256 in json.loads(index)

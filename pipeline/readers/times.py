@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.cleaning.fixes import ELAPSED, LOCAL, typical
-from pipeline.cleaning.splitting import DAY_MS
 from pipeline.errors import InputError
+from pipeline.readers.cleaning.fixes import ELAPSED, LOCAL, typical
+from pipeline.readers.cleaning.splitting import DAY_MS
 from pipeline.readers.values import as_text, converted, distinct, matching, numbers
 
 Times = tuple[np.ndarray, np.ndarray | int]  # FIX's time_ms and zone

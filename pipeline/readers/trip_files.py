@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from features.trip import Trip
-from pipeline.cleaning import check_folder_size, clean_trips, untimed_trip
-from pipeline.cleaning.fixes import MAX_TRIP_FIXES, Label
-from pipeline.cleaning.places import MAX_GRID_M
-from pipeline.digests import digest
+from features.trips.trip import Trip
 from pipeline.errors import InputError
+from pipeline.readers.cleaning import check_folder_size, clean_trips, untimed_trip
+from pipeline.readers.cleaning.fixes import MAX_TRIP_FIXES, Label
+from pipeline.readers.cleaning.places import MAX_GRID_M
 from pipeline.readers.folder import NO_ROWS, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, Listing, natural, stem
+from pipeline.runtime.digests import digest
 
 if TYPE_CHECKING:
     from pipeline.readers.rows import Rows

@@ -5,19 +5,19 @@ from pathlib import Path
 from shutil import move
 from typing import Any
 
-from pipeline.cache import cache_root
 from pipeline.errors import InputError
-from pipeline.files import replacing_folder
-from pipeline.prediction import read_new
+from pipeline.fleet.prediction import read_new
+from pipeline.fleet.results import Scores
+from pipeline.fleet.trunks import check_torch
 from pipeline.report.driver import write_driver
 from pipeline.report.index import write_index
 from pipeline.report.pages import list_pages, pages_listed
 from pipeline.report.subjects import predicted, scored
-from pipeline.results import Scores
-from pipeline.session import Data, open_session
+from pipeline.runtime.cache import cache_root
+from pipeline.runtime.files import replacing_folder
+from pipeline.runtime.session import Data, open_session
 from pipeline.settings import Settings
 from pipeline.store import open_store
-from pipeline.trunks import check_torch
 
 
 def write_report(

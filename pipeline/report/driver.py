@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from features.table import feature_columns
-from features.tripset import TripSet
+from features.families.table import feature_columns
+from features.trips.tripset import TripSet
 from models.reasons import Reason
+from pipeline.fleet.results import BY_STYLE
 from pipeline.report.charts import Chart
 from pipeline.report.maps import Backdrop, Map, overlay_by_shape, overlay_in_place
 from pipeline.report.pages import MOST_ROWS, page_name, write_page
 from pipeline.report.profiles import heat_charts, profile, profile_charts
 from pipeline.report.subjects import Comparison, Run, Subject, is_suspect, ranked, rows_of
 from pipeline.report.traces import speed_charts
-from pipeline.results import BY_STYLE
 
 MOST_CARDS = 24  # on one page
 PROFILE_TRIPS = 60  # some ten hours; more hardly moves the lines

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.fleet.results import Scores
 from pipeline.report.charts import WIDTH, Axis, Chart, line_chart
 from pipeline.report.pages import MOST_ROWS, page_name, write_page
 from pipeline.report.subjects import Run, is_suspect, ranked
-from pipeline.results import Scores
 
 FIRST_TRIPS = 8  # no more than a driver's first page holds, since the links go there
 

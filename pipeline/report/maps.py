@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from features.path import STEP_M
-from features.tripset import TripSet
-from models.routes.rays import rays
-from models.routes.stretches import aligned, shared_stretches
-from pipeline.cleaning.places import east_and_north
+from features.trips.path import STEP_M
+from features.trips.tripset import TripSet
+from models.scorers.routes.rays import rays
+from models.scorers.routes.stretches import aligned, shared_stretches
+from pipeline.readers.cleaning.places import east_and_north
 from pipeline.report.charts import path_data, round_step, spaced
 
 USUAL_TRIPS, USUAL_POINTS, TRIP_POINTS = 60, 120, 300  # these bound a page's size

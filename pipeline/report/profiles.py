@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from features.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH, heatmap
-from features.signals import MOVING_MPS
-from features.tripset import TripSet
-from features.urban import KMH_PER_MPS
+from features.paper.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH, heatmap
+from features.paper.urban import KMH_PER_MPS
+from features.trips.signals import MOVING_MPS
+from features.trips.tripset import TripSet
 from pipeline.report.charts import Axis, Chart, cell_chart, line_chart, spaced
 
 # Each profile's title, unit and bin edges. The signed ones have a bin centred on zero.

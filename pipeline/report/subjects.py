@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features.tripset import TripSet
+from features.trips.tripset import TripSet
 from models.case import Columns, State, under
 from models.reasons import Explainer
 from models.verdicts import FLAG_BELOW, apply_view, verdicts
-from pipeline.cache import read_arrays, write_arrays
-from pipeline.folders import Filed
-from pipeline.negatives import Pool, PoolFile
-from pipeline.prediction import predict_folders
+from pipeline.fleet.folders import Filed
+from pipeline.fleet.negatives import Pool, PoolFile
+from pipeline.fleet.prediction import predict_folders
+from pipeline.fleet.results import BY_STYLE, FOREIGN, Scores, fleet_scores
+from pipeline.fleet.scoring import MOST_FITTED, Plan, fitted_case, score_fleet
 from pipeline.report.profiles import Profile, profile
-from pipeline.results import BY_STYLE, FOREIGN, Scores, fleet_scores
-from pipeline.scoring import MOST_FITTED, Plan, fitted_case, score_fleet
-from pipeline.session import Session
+from pipeline.runtime.cache import read_arrays, write_arrays
+from pipeline.runtime.session import Session
 from pipeline.store import Member, StoredFleet
 
 FLEET_SAMPLE_TRIPS = 400  # about sixty hours, enough for smooth profiles

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from features.ragged import Ragged
-from features.tripset import TripSet
-from features.urban import KMH_PER_MPS
+from features.paper.urban import KMH_PER_MPS
+from features.trips.ragged import Ragged
+from features.trips.tripset import TripSet
 from pipeline.report.charts import Axis, Chart, line_chart, spaced
 
 USUAL_TRACES, USUAL_POINTS, TRIP_POINTS = 3, 200, 400  # more traces only blur

@@ -3,13 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from pipeline.cache import cache_root
 from pipeline.errors import InputError
-from pipeline.files import replacing_folder
+from pipeline.runtime.cache import cache_root
+from pipeline.runtime.files import replacing_folder
+from pipeline.runtime.workers import Workers
 from pipeline.settings import Settings
 from pipeline.simulator.fleet import Fleet
 from pipeline.simulator.layouts import LAYOUTS, finish, write_driver
-from pipeline.workers import Workers
 
 MAX_FOREIGN_SHARE = 0.5  # beyond this a folder is no longer its driver's
 

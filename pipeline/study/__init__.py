@@ -8,7 +8,7 @@ from pipeline.errors import InputError
 from pipeline.settings import Settings
 
 if TYPE_CHECKING:
-    from pipeline.session import Data
+    from pipeline.runtime.session import Data
 
 # The three classifiers that every set of drivers is put to, in the order in which they are reported.
 METHODS = {
@@ -26,7 +26,7 @@ def run_study(
     `drivers` names two or more archetypes; by default they have a low, the median and a high deviation of
     acceleration. `output` is new, empty, or an earlier study, which is replaced. `options` are fields of `Settings`.
     """
-    from pipeline.trunks import require_torch
+    from pipeline.fleet.trunks import require_torch
 
     require_torch("study")
     settings = Settings(**options)
@@ -36,9 +36,9 @@ def run_study(
     if names is not None and len(names) < 2:
         raise InputError("--drivers needs two or more drivers to tell apart; name more, or leave it out")
 
-    from pipeline.cache import cache_root
-    from pipeline.files import replacing_folder
-    from pipeline.session import label, open_session
+    from pipeline.runtime.cache import cache_root
+    from pipeline.runtime.files import replacing_folder
+    from pipeline.runtime.session import label, open_session
     from pipeline.study.findings import investigate
     from pipeline.study.output import earlier_files, write_study
 

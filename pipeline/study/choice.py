@@ -6,9 +6,9 @@ from math import isqrt
 
 import numpy as np
 
-from features.urban import FASTEST_KMH, SLOWEST_KMH, STATISTICS, WINDOW_S
+from features.paper.urban import FASTEST_KMH, SLOWEST_KMH, STATISTICS, WINDOW_S
 from pipeline.errors import InputError
-from pipeline.session import NAMED_EXAMPLES
+from pipeline.runtime.session import NAMED_EXAMPLES
 from pipeline.study.drivers import Driver
 
 FEWEST_TRIPS = 10  # leaves two to test on

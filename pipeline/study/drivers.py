@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from features.heatmap import heatmap
-from features.tripset import TripSet
-from features.urban import STATISTICS, urban_windows, window_statistics
+from features.paper.heatmap import heatmap
+from features.paper.urban import STATISTICS, urban_windows, window_statistics
+from features.trips.tripset import TripSet
 from models.case import State
 from models.paper_net import probabilities
-from pipeline.folders import Filed
+from pipeline.fleet.folders import Filed
 
 
 @dataclass(frozen=True, eq=False)

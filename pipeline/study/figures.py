@@ -14,8 +14,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import gaussian_kde
 
-from features.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH
-from features.urban import CAP_KMH, CAP_MPS2, CAP_RAD
+from features.paper.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH
+from features.paper.urban import CAP_KMH, CAP_MPS2, CAP_RAD
 from pipeline.study import METHODS
 from pipeline.study.choice import ACCELERATION, ANGLE, SPEED, Group
 from pipeline.study.findings import MAIN, Findings

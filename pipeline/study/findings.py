@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from features.urban import WINDOW_S
+from features.paper.urban import WINDOW_S
 from models.paper_net import SHORTEST_S
-from pipeline.folders import Filed
-from pipeline.session import Session
+from pipeline.fleet.folders import Filed
+from pipeline.runtime.session import Session
 from pipeline.study import choice
 from pipeline.study.choice import Group
 from pipeline.study.components import Components, decompose

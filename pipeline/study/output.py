@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pipeline.files import write_table
+from pipeline.runtime.files import write_table
 from pipeline.study.figures import write_figures
 from pipeline.study.findings import Findings
 from pipeline.study.tables import summary, tables

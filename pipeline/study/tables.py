@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH
-from features.urban import STATISTICS
+from features.paper.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH
+from features.paper.urban import STATISTICS
 from models.paper_net import CURVES
 from pipeline.study import METHODS
 from pipeline.study.choice import Group

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from features.table import feature_table
-from features.tripset import TripSet, shuffled_keys
-from features.urban import STATISTICS, WINDOW_S, urban_windows, window_signals, window_statistics
+from features.families.table import feature_table
+from features.paper.urban import STATISTICS, WINDOW_S, urban_windows, window_signals, window_statistics
+from features.trips.tripset import TripSet, shuffled_keys
 from models import paper_net
 from models.case import Case, Forest, State
 from models.ranks import normal_scores, rank_knots
-from models.style import kernel
-from pipeline.folders import Filed
+from models.scorers.style import kernel
+from pipeline.fleet.folders import Filed
 from pipeline.study.choice import FEWEST_TRIPS
 from pipeline.study.drivers import styled_trips
 

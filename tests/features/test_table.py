@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.describe import describe
-from features.path import paths
-from features.ragged import Ragged
-from features.summaries import Series
-from features.table import feature_columns
-from features.trip import Trip
+from features.families.summaries import Series
+from features.families.table import feature_columns
+from features.trips.describe import describe
+from features.trips.path import paths
+from features.trips.ragged import Ragged
+from features.trips.trip import Trip
 
 
 def named(*trips):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from features.heatmap import heatmap
-from features.ragged import Ragged
-from features.signals import signals
-from features.urban import capped_series, urban_windows, window_signals, window_statistics
+from features.paper.heatmap import heatmap
+from features.paper.urban import capped_series, urban_windows, window_signals, window_statistics
+from features.trips.ragged import Ragged
+from features.trips.signals import signals
 
 
 def track(speeds_mps, headings_deg=0):

@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 
 import pipeline
-from features.describe import describe
+from features.trips.describe import describe
 
 pytest.importorskip("torch")
 
 
 @pytest.fixture(autouse=True)
 def brief_training(monkeypatch):
-    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 50)
+    monkeypatch.setattr("models.scorers.convnet.training.MOST_STEPS", 50)
 
 
 def test_no_trunk_trains_on_a_trip_that_it_scores(fleet, quick, monkeypatch, true_auc):
-    from models.convnet import training
+    from models.scorers.convnet import training
 
     seen, train = [], training.train
     monkeypatch.setattr(training, "train", lambda *a: seen.append({row.tobytes() for row in a[1]}) or train(*a))
@@ -30,11 +30,11 @@ def test_full_is_stored_and_scores_as_it_did(fleet, tmp_path, quick, true_auc):
 
 
 def test_training_repeats_from_the_seed_and_any_length_is_embedded(trip_at, monkeypatch):
-    from features.series import channels
-    from models.convnet.training import train
-    from models.convnet.trunk import embeddings
+    from features.trips.series import channels
+    from models.scorers.convnet.training import train
+    from models.scorers.convnet.trunk import embeddings
 
-    monkeypatch.setattr("models.convnet.training.MOST_STEPS", 25)
+    monkeypatch.setattr("models.scorers.convnet.training.MOST_STEPS", 25)
     rng = np.random.default_rng(0)
     trips = describe([trip_at(np.cumsum(rng.uniform(8, 10, n) + 0j)) for n in (2, 5, 40, 200, 3000)])
     long = trips.take(trips.has_style)

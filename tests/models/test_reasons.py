@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from features.describe import describe
-from features.table import feature_columns
-from features.trip import Trip
+from features.families.table import feature_columns
+from features.trips.describe import describe
+from features.trips.trip import Trip
 from models.case import Case, Forest
-from models.convnet.evidence import TRUNKS
 from models.evidence import SOURCES, fit_evidence, score_evidence
 from models.ranks import normal_scores, rank_knots
 from models.reasons import MOST_HABITS, Explainer, habit_features, kind_of
 from models.rows import Rows
+from models.scorers.convnet.evidence import TRUNKS
 from models.verdicts import fit_view, views
 
 NAMES = np.array(list(feature_columns()))

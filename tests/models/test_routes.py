@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.describe import describe
+from features.trips.describe import describe
 from models.case import Case, Forest
-from models.routes.evidence import ROUTES
-from models.routes.rays import rays
-from models.routes.stretches import aligned, shared_stretches
+from models.scorers.routes.evidence import ROUTES
+from models.scorers.routes.rays import rays
+from models.scorers.routes.stretches import aligned, shared_stretches
 
 
 def road(seed, legs=14):

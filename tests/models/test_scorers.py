@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from features.describe import describe
-from features.table import feature_columns
-from features.trip import Trip
+from features.families.table import feature_columns
+from features.trips.describe import describe
+from features.trips.trip import Trip
 from models.calibration import auc
 from models.case import Case, Forest
 from models.evidence import fit_evidence, score_evidence
 from models.ranks import normal_scores, rank_knots
-from models.style.kernel import RIDGE, held_out_ridge
+from models.scorers.style.kernel import RIDGE, held_out_ridge
 
 SCORERS = ["rf", "lightgbm", "logistic", "kernel"]
 

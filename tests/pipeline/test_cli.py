@@ -74,7 +74,7 @@ def test_evaluate_ranks_models_and_numbers_of_negatives(fleet, quick):
 
 def test_planted_drivers_supply_no_negatives(fleet, quick):
     from pipeline.evaluation import plant
-    from pipeline.session import open_session
+    from pipeline.runtime.session import open_session
 
     with open_session(pipeline.Settings(**quick)) as session:
         folders = session.read(fleet / "drivers")
@@ -103,7 +103,7 @@ def test_a_submission_is_scored_as_people_save_it(tmp_path, capsys):
 
 
 def test_every_feature_written_is_documented(cli, fleet):
-    from features.table import feature_columns
+    from features.families.table import feature_columns
 
     assert cli("features", "--data", fleet / "drivers" / "1", "--output", "features.csv")[0] == 0
     table, page = pd.read_csv("features.csv"), (PROJECT / "docs" / "features.md").read_text()
@@ -128,7 +128,7 @@ def test_with_nowhere_to_keep_kernels_it_says_what_to_set(spawn):
 
 
 def test_without_torch_a_convnet_says_what_to_install(cli, fleet, monkeypatch):
-    monkeypatch.setattr("pipeline.trunks.find_spec", lambda _: None)
+    monkeypatch.setattr("pipeline.fleet.trunks.find_spec", lambda _: None)
     code, printed = cli("--data", fleet / "drivers", "--model", "full")
     assert code == 1 and ".[convnet]" in printed
 

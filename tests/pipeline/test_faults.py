@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import pipeline
-from pipeline.files import write_table
+from pipeline.runtime.files import write_table
 
 PATIENCE_S = 120
 

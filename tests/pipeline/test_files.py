@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import files
-from pipeline.cache import open_cache
-from pipeline.files import DAY_S, replacing_folder, unescaped, write_table
+from pipeline.runtime import files
+from pipeline.runtime.cache import open_cache
+from pipeline.runtime.files import DAY_S, replacing_folder, unescaped, write_table
 from pipeline.settings import Settings
 
 

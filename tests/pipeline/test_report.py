@@ -9,14 +9,14 @@ import pandas as pd
 import pytest
 
 import pipeline
-from features.describe import describe
-from features.trip import Trip
+from features.trips.describe import describe
+from features.trips.trip import Trip
 from pipeline.errors import InputError
+from pipeline.fleet.results import BY_STYLE, FOREIGN
 from pipeline.report.charts import path_data
 from pipeline.report.driver import MOST_CARDS, paged
 from pipeline.report.maps import overlay_by_shape, placed
 from pipeline.report.pages import MOST_ROWS
-from pipeline.results import BY_STYLE, FOREIGN
 
 SCRIPT, CLIMBER = "<script>", '../"><img src=x onerror=alert(1)>' + "long" * 20
 QUIET = {"jobs": 1, "progress": False}

@@ -86,7 +86,7 @@ def test_one_folder_needs_a_background(drivers, tmp_path, quick, true_auc):
 
 
 def test_a_large_folder_is_fitted_in_part_and_scored_whole(fleet, quick, true_auc, monkeypatch):
-    monkeypatch.setattr("pipeline.scoring.MOST_FITTED", 35)
+    monkeypatch.setattr("pipeline.fleet.scoring.MOST_FITTED", 35)
     found = pipeline.score(fleet / "drivers", cache=False, **quick)
     assert true_auc(found) > 0.9
     assert found.trips["notes"][found.trips["finding"] == "no evidence"].str.match("parked|too short").all()
@@ -142,9 +142,9 @@ def test_a_changed_or_damaged_entry_is_never_served(drivers, tmp_path, quick):
 
 
 def test_another_model_on_cached_features_parses_nothing(fleet, scores, quick, monkeypatch):
-    monkeypatch.setattr("pipeline.folders.describe", None)
+    monkeypatch.setattr("pipeline.fleet.folders.describe", None)
     assert len(pipeline.score(fleet / "drivers", model="logistic", seed=5, **quick).trips) == 400
-    monkeypatch.setattr("pipeline.digests.code_digest", lambda: "other feature code")
+    monkeypatch.setattr("pipeline.runtime.digests.code_digest", lambda: "other feature code")
     with pytest.raises(TypeError):
         pipeline.score(fleet / "drivers", **quick)
 

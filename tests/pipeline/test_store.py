@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from features.table import feature_columns
+from features.families.table import feature_columns
 from pipeline import InputError
 from pipeline.store import MANIFEST, open_store
 

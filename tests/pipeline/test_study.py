@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 from pipeline.errors import InputError
+from pipeline.runtime.workers import Workers
 from pipeline.simulator import simulate
 from pipeline.study import METHODS, run_study, summary_lines
 from pipeline.study.components import decompose
-from pipeline.workers import Workers
 
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs PyTorch")
 ODD_NAMES = ["=1+1", r"$\nosuch$ 司机"]

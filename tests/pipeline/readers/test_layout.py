@@ -117,7 +117,7 @@ def test_refusals(tmp_path):
 
 
 def test_a_folder_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline.cleaning.fixes.MAX_FOLDER_TRIPS", 1)
+    monkeypatch.setattr("pipeline.readers.cleaning.fixes.MAX_FOLDER_TRIPS", 1)
     for source in (write(tmp_path, FLEET), pd.concat([drive(trip=1), drive(trip=2)])):
         with pytest.raises(InputError, match="more than 1 trips"):
             read(source)

@@ -1,0 +1,1 @@
+"""Gao and Wüthrich's views of a trip."""

@@ -1,0 +1,1 @@
+"""Trips as records, and the signals that are read from them."""

@@ -1,0 +1,189 @@
+"""Shared stretches to evidence: how well a trip's roads and ends match the folder's, and how rare they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy.special import expit
+
+from features.trips.path import STEP_M, bendiness
+from features.trips.ragged import Ragged
+from features.trips.tripset import TripSet
+from models.case import Case, Columns, Source, State, mean_of_others
+from models.scorers.routes.rays import Rays, rays
+from models.scorers.routes.stretches import aligned, shared_stretches
+
+# A stretch's strength is its bendiness, discounted by its misfit. Two corners a block apart make about 8.
+WEAKEST = 4.0  # below this a stretch is dropped
+ENDS_STRENGTH = 11.0  # where the trips' ends coincide as well, a weaker stretch will do
+ROAD_STRENGTH = 13.0  # about as likely real as chance
+MATCH_STRENGTH = 16.0  # counted as a match in the details
+END_SCALES_M = (40, 200)  # the same car park; the same neighbourhood
+END_POINTS = 40
+# The use assumed of a road or place that nobody was seen at, as a share of trips.
+ROAD_FLOOR, PLACE_FLOOR = 0.004, 0.002
+
+
+@dataclass(frozen=True)
+class _Matches:
+    paths: Ragged
+    bend: np.ndarray  # for each point of the paths
+    stretches: np.ndarray
+    strength: np.ndarray
+    end_gap_m: np.ndarray  # (2, stretches): from the query's start and end to the nearer end of the target
+    target_end: np.ndarray  # (2, stretches): which end that is, numbered 2 * target + (0 or 1)
+
+    def nearness(self, scale_m: float) -> np.ndarray:
+        return expit((self.strength - ENDS_STRENGTH) / 2) / (1 + (self.end_gap_m / scale_m) ** 2) ** 2
+
+
+def _match(queries: Ragged, folder: Ragged, folder_rays: Rays) -> _Matches:
+    found = shared_stretches(queries, folder_rays if queries is folder else rays(queries), folder, folder_rays)
+    bend = bendiness(queries)
+    bent = np.r_[0, np.cumsum(bend)]
+    # The points where two roads part bend, but not alike, so they do not count.
+    strength = (bent[found["last"] - 1] - bent[found["first"] + 2]) * 4 / (found["misfit_m"] + 1)
+    found, strength = found[strength > WEAKEST], strength[strength > WEAKEST]
+    gaps_m = np.abs(aligned(_ends(queries, found["query"]), found)[:, None] - _ends(folder, found["target"]))
+    return _Matches(queries, bend, found, strength, gaps_m.min(axis=1), 2 * found["target"] + gaps_m.argmin(axis=1))
+
+
+def _ends(paths: Ragged, trips: np.ndarray) -> np.ndarray:
+    return paths.values["at_m"][np.array([paths.offsets[trips], paths.offsets[trips + 1] - 1])]
+
+
+def _fit(case: Case) -> tuple[Columns, State]:
+    """The probes do two jobs: they are scored, and they show which of the folder's roads other drivers use."""
+    folder, own = case.own.paths, len(case.own)
+    folder_rays = rays(folder)
+    probes = _match(case.strangers.take(np.arange(case.probes)).paths, folder, folder_rays)
+    driver = np.unique(case.groups[own : case.scored], return_inverse=True)[1][probes.stretches["query"]]
+    real = probes.strength > ROAD_STRENGTH
+    by_driver = np.flatnonzero(real)[np.argsort(driver[real], kind="stable")]
+    state = {
+        "probes": np.array(case.probes),
+        "road_users": _road_users(probes.stretches[by_driver], driver[by_driver], len(folder.values)),
+    }
+    themselves = {"road_users": 1.0 * real}
+    for scale_m in END_SCALES_M:
+        visits = np.zeros((driver.max(initial=0) + 1, 2 * own))
+        np.maximum.at(
+            visits, (np.broadcast_to(driver, probes.target_end.shape), probes.target_end), probes.nearness(scale_m)
+        )
+        state[f"end_users_{scale_m}"], themselves[f"end_users_{scale_m}"] = (
+            visits.sum(0),
+            visits[driver, probes.target_end],
+        )
+
+    parts = _columns(_match(folder, folder, folder_rays), own - 1, state, {}), _columns(probes, own, state, themselves)
+    columns = {name: np.r_[parts[0][name], parts[1][name]] for name in parts[0]}
+    matched = 1.0 * (columns["matched_trips"] > 0)
+    state["match_rate"] = matched[:own].mean()
+    return columns | {"match_rate": mean_of_others(matched, own)}, state
+
+
+def _score(case: Case, state: State, new: TripSet) -> Columns:
+    columns = _columns(_match(new.paths, case.own.paths, rays(case.own.paths)), len(case.own), state, {})
+    return columns | {"match_rate": np.full(len(new), state["match_rate"])}
+
+
+def _columns(matches: _Matches, folder_size: int, state: State, themselves: State) -> Columns:
+    """`themselves` is what each stretch's own driver added to the counts of users in `state`."""
+    paths, bend, found, strength = matches.paths, matches.bend, matches.stretches, matches.strength
+    trips, query, point_trip = len(paths), found["query"], paths.item_of_value
+
+    def over_points(values: np.ndarray) -> np.ndarray:
+        return np.bincount(point_trip, values, trips)
+
+    def best(values: np.ndarray) -> np.ndarray:
+        highest = np.zeros(trips)
+        np.maximum.at(highest, query, values)
+        return highest
+
+    def log_ratio(own_users: np.ndarray, weighted_strangers: np.ndarray, floor: float) -> np.ndarray:
+        strangers = weighted_strangers / (own_users + 1e-9)
+        return np.log((own_users / folder_size + floor) / (strangers / state["probes"] + floor))
+
+    belief = np.where(strength > ENDS_STRENGTH, expit((strength - ROAD_STRENGTH) / 2), 0)
+    itself = themselves.get("road_users", np.zeros(len(found)))
+    own_users, strangers, rarity = _along(found, belief, state["road_users"], itself, len(bend))
+    road_ratio, total_bend = log_ratio(own_users, strangers, ROAD_FLOOR), over_points(bend) + 1
+    road_at_ends = [over_points(road_ratio * (steps < END_POINTS)) / END_POINTS for steps in paths.distances_to_ends()]
+    columns = {
+        "best_stretch": np.log1p(best(strength)),
+        "same_pace": np.log1p(best(strength / (1 + found["speed_gap_mps"]))),
+        "rare_roads": over_points(rarity * bend) / total_bend,
+        "usual_roads": over_points(road_ratio * bend) / total_bend,
+        "usual_road_at_end": np.maximum(*road_at_ends),
+        "log_bend": np.log(total_bend),
+    }
+    for scale_m in END_SCALES_M:
+        near, name = matches.nearness(scale_m), f"end_users_{scale_m}"
+        users = np.maximum(state[name][matches.target_end] - themselves.get(name, 0), 0)
+        ratios = [
+            log_ratio(
+                np.bincount(query, near[end], trips), np.bincount(query, near[end] * users[end], trips), PLACE_FLOOR
+            )
+            for end in (0, 1)
+        ]
+        columns[f"one_end_{scale_m}"], columns[f"both_ends_{scale_m}"] = np.maximum(*ratios), np.minimum(*ratios)
+        columns[f"rare_end_{scale_m}"] = np.log1p(best((strength * near / (1 + users)).max(axis=0)))
+        columns[f"same_journey_{scale_m}"] = np.sqrt(best(near.prod(axis=0)))
+    return columns | _details(found[strength > MATCH_STRENGTH], strength[strength > MATCH_STRENGTH], trips)
+
+
+def _details(found: np.ndarray, strength: np.ndarray, trips: int) -> Columns:
+    best_match, shared_m = np.full(trips, -1), np.zeros(trips)
+    weakest_first = found[np.argsort(strength, kind="stable")]  # so the strongest is written last
+    best_match[weakest_first["query"]] = weakest_first["target"]
+    shared_m[weakest_first["query"]] = (weakest_first["last"] - weakest_first["first"]) * STEP_M
+    pairs = np.unique(found["query"] << 32 | found["target"])
+    return {"matched_trips": np.bincount(pairs >> 32, minlength=trips), "best_match": best_match, "shared_m": shared_m}
+
+
+@njit(cache=True)
+def _road_users(found: np.ndarray, driver: np.ndarray, points: int) -> np.ndarray:
+    """How many drivers pass each point of the folder's paths. Stretches come grouped by driver."""
+    users, last_driver = np.zeros(points, np.int16), np.full(points, -1)
+    for k in range(len(found)):
+        ends = found[k].target_first, found[k].target_last
+        for point in range(min(ends), max(ends) + 1):
+            users[point] += last_driver[point] != driver[k]
+            last_driver[point] = driver[k]
+    return users
+
+
+@njit(cache=True)
+def _along(
+    found: np.ndarray, belief: np.ndarray, road_users: np.ndarray, itself: np.ndarray, points: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each query point: the folder's trips there, that sum weighted by strangers, and its rarest match."""
+    own_users, strangers, rarity = np.zeros(points), np.zeros(points), np.zeros(points)
+    last_target = np.full(points, -1)
+    for k in range(len(found)):
+        stretch = found[k]
+        if belief[k] == 0:
+            continue
+        slope = (stretch.target_last - stretch.target_first) / (stretch.last - stretch.first)
+        for point in range(stretch.first, stretch.last + 1):
+            if last_target[point] != stretch.target:
+                last_target[point] = stretch.target
+                users = max(
+                    road_users[int(stretch.target_first + slope * (point - stretch.first) + 0.5)] - itself[k], 0
+                )
+                own_users[point] += belief[k]
+                strangers[point] += belief[k] * users
+                rarity[point] = max(rarity[point], belief[k] / (1 + users))
+    return own_users, strangers, rarity
+
+
+ROUTES = Source(
+    view="route",
+    evidence=("best_stretch", "same_pace", "rare_roads", "usual_roads", "usual_road_at_end")
+    + tuple(f"{name}_{m}" for m in END_SCALES_M for name in ("one_end", "both_ends", "rare_end", "same_journey")),
+    trip_context="log_bend",
+    folder_context="match_rate",
+    accepts=lambda trips: trips.usable,
+    fit=_fit,
+    score=_score,
+)

@@ -1,0 +1,42 @@
+"""A random forest, scored out of bag. LightGBM grows each tree on its own random bag of trips."""
+
+import numpy as np
+
+from models.boosters import packed, raw_scores, unpacked
+from models.case import Case, State
+from models.scorers.style.trees import binned, dataset, grow
+
+FEATURE_SHARE = 0.06  # for each tree; about the square root of their number
+# The share of trees that see a trip; the rest score it. Negatives outnumber the folder, so each tree gets fewer.
+OWN_BAG_SHARE, STRANGER_BAG_SHARE = 0.6, 0.25
+MOST_LEAVES = 1024
+
+
+def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
+    forest, groups, is_own = case.forest, case.groups, case.is_own
+    share = np.where(is_own, OWN_BAG_SHARE, STRANGER_BAG_SHARE)
+    turns = np.tile(np.arange(forest.trees)[:, None], groups.max() + 1)
+    in_bag = np.random.default_rng(case.seed).permuted(turns, axis=0)[:, groups] < forest.trees * share
+    params = {
+        "learning_rate": 1.0,
+        "max_depth": forest.depth,
+        "num_leaves": int(np.clip(min(2**forest.depth, share.sum() / forest.leaf), 2, MOST_LEAVES)),
+        "min_data_in_leaf": 0,
+        "min_sum_hessian_in_leaf": forest.leaf - 0.5,
+        "min_gain_to_split": 1e-6,
+        "feature_fraction": FEATURE_SHARE,
+        "seed": case.seed,
+    }
+    # With these gradients a leaf's value is its share of folder trips, whatever the earlier trees said.
+    booster, sums = grow(dataset(x), params, forest.trees, lambda i, _: (-1.0 * in_bag[i] * is_own, 1.0 * in_bag[i]))
+    votes = (np.diff(sums, axis=0) * ~in_bag).sum(axis=0) / (~in_bag).sum(axis=0)
+    return _spread(votes[: case.scored]), {"booster": packed(booster), "trees": np.array(forest.trees)}
+
+
+def score(x: np.ndarray, state: State, new: np.ndarray) -> np.ndarray:
+    return _spread(raw_scores(unpacked(state["booster"]), binned(new)) / state["trees"])
+
+
+def _spread(votes: np.ndarray) -> np.ndarray:
+    """Strangers' votes crowd near 0; the root evens out their spread."""
+    return np.sqrt(np.maximum(votes, 0))

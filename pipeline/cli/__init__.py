@@ -1,0 +1,137 @@
+"""The command line: parse, run a command, and turn bad input into one message."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pipeline.cli import commands
+from pipeline.errors import InputError
+from pipeline.settings import Settings, flag
+from pipeline.version import VERSION
+
+READING = ("input", "pool", "run")
+SCORING = ("model", "random", *READING)
+COMMANDS = {
+    "score": ("write a submission; the default command", SCORING),
+    "evaluate": ("rank models on planted trips, or score a submission against a truth file", SCORING),
+    "features": ("write the table of features", READING),
+    "simulate": ("write a simulated fleet and its truth", ("random", "pool")),
+    "fit": ("store a fleet, to score new trips against", SCORING),
+    "predict": ("score new trips against a stored fleet", READING),
+    "update": ("add trips or drivers to a stored fleet, or remove drivers", READING),
+    "report": ("write pages that show which trips to look at, and why", SCORING),
+    "study": ("reproduce Gao and Wüthrich's ConvNet study on a fleet", ("random", *READING)),
+}
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0].startswith("-") and words[0] != "--version":
+        words.insert(0, "score")
+    arguments = vars(_parser().parse_args(words))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are cleared
+    try:
+        if "columns" in arguments:
+            arguments["columns"] = _column_roles(arguments["columns"])
+        getattr(commands, arguments.pop("command"))(**arguments)
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(
+            f"{error.filename or 'writing'}: {error.strerror or error}; put that right and run the same command again"
+        )
+    except RuntimeError as error:
+        if "no locator available" not in str(error):  # numba has no class of its own for this
+            raise
+        return _fail("there is nowhere to keep the compiled kernels; set NUMBA_CACHE_DIR to a folder you can write in")
+    except MemoryError:
+        return _fail("out of memory; run the same command again with fewer --jobs or --negatives")
+    except KeyboardInterrupt:
+        print("\nwhodrove: interrupted. The same command resumes from the cache.", file=sys.stderr)
+        return INTERRUPTED
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"whodrove: {message}", file=sys.stderr)
+    return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="whodrove")
+    parser.add_argument("--version", action="version", version=f"whodrove {VERSION}")
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    listing = "commands (each has its own --help):\n" + "\n".join(f"  {n:<10}{h}" for n, (h, _) in COMMANDS.items())
+    parsers = {
+        name: subparsers.add_parser(
+            name,
+            description=f"How likely each GPS trip is to be its driver's.\n\n{listing}" if name == "score" else help,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            argument_default=argparse.SUPPRESS,
+        )
+        for name, (help, _) in COMMANDS.items()
+    }
+
+    def add(option: str, help: str, takers: str, **how: Any) -> None:
+        """`takers` lists the commands that have the option; a ! marks those that need it."""
+        how = how or {"type": _path, "metavar": "PATH"}
+        for name in takers.split():
+            parsers[name.rstrip("!")].add_argument(option, help=help, required=name.endswith("!"), **how)
+
+    trips = "trips: a folder, a zip or a table"
+    add("--data", f"{trips} (default: ./drivers, ./drivers.zip, or a demo)", "score evaluate features report study")
+    add("--data", trips, "fit! predict! update")
+    add("--background", "other drivers' trips, used only as negatives", "score evaluate fit report")
+    add("--fleet", "a stored fleet, from `fit`", "predict! update! report")
+    add("--output", "the submission (default: a new file in ./submissions)", "score predict")
+    add("--output", "the file to write", "features! fit!")
+    add("--output", "the folder to write", "simulate! report! study!")
+    add("--details", "also write a table of every trip's evidence and notes", "score predict")
+    add("--identify", "say which stored driver every trip most resembles", "predict", action="store_true")
+    add("--remove", "drivers to remove", "update", nargs="+", action="extend", metavar="DRIVER")
+    add("--contamination", "share of each folder to replace (default: 0.1)", "evaluate", type=float)
+    add("--outsiders", "trips to plant (default: those of drivers held out)", "evaluate")
+    add("--submission", "a driver_trip,prob file", "evaluate")
+    add("--truth", "a driver_trip,own file", "evaluate")
+    add("--drivers", "two or more drivers to tell apart (default: chosen as the paper does)", "study", nargs="+")
+    add("--drivers", "how many drivers", "simulate!", type=int)
+    add("--trips", "trips for each driver (default: 200)", "simulate", type=int)
+    add("--foreign-share", "share of foreign trips (default: 0.1)", "simulate", type=float)
+    add("--household", "foreign trips are a second driver's in the same car", "simulate", action="store_true")
+    add("--layout", "x,y files (the default), or one lat/lon table", "simulate", choices=("folders", "table"))
+
+    for name, (_, groups) in COMMANDS.items():
+        for option in fields(Settings):
+            if option.metadata["group"] in groups:
+                several = name == "evaluate" and option.name in ("model", "negatives")
+                _add_setting(parsers[name], option.name, option.default, several, **option.metadata)
+    return parser
+
+
+def _add_setting(
+    parser: argparse.ArgumentParser, name: str, default: Any, several: bool, kind: type, help: str, **_: Any
+) -> None:
+    if kind is bool:
+        parser.add_argument(flag(f"no_{name}"), dest=name, action="store_false", help=help)
+    elif kind is dict:
+        parser.add_argument(flag(name), nargs="+", action="extend", metavar="ROLE=NAME", help=help)
+    else:
+        help += "" if default is None else f" (default: {default})"
+        parser.add_argument(flag(name), type=kind, nargs="+" if several else None, help=help)
+
+
+def _path(text: str) -> Path:
+    if not text:  # an unset shell variable, which Path would take for the current folder
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _column_roles(pairs: Sequence[str]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"--columns {wrong[0]}: write ROLE=NAME, such as lat=Breite")
+    return dict(pair.split("=", 1) for pair in pairs)

@@ -1,0 +1,1 @@
+"""A fleet: its comparison trips, fitting, predicting, updating and results."""
