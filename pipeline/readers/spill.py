@@ -58,7 +58,7 @@ class SpillFolder:
         with blaming(f"driver {self.driver}"):
             known = {code: Label(*label) for code, label in labels}
             known |= {-2 - i: Label.of_file(name) for i, name in enumerate(problems)}
-            trips = clean_trips(np.frombuffer(content, FIX, self.fixes), known, self.pause_s)
+            trips = clean_trips(np.frombuffer(content, FIX, self.fixes), known, self.pause_s).trips
         trips += [Trip(name, problem=problem) for name, problem in problems.items()]
         return sorted(trips, key=lambda trip: natural(trip.name))
 

@@ -97,7 +97,7 @@ def _read_tables(files: list[tuple[str, File]], taken: set[str], options: ReadOp
     if not tables:
         return problems
     fixes = np.concatenate([rows.fixes for batches in tables.values() for rows in batches])
-    return problems + clean_trips(fixes, dict(enumerate([*codes, *map(Label.of_file, taken)])), options.pause_s)
+    return problems + clean_trips(fixes, dict(enumerate([*codes, *map(Label.of_file, taken)])), options.pause_s).trips
 
 
 def _named(batches: "list[Rows]", role: str) -> set[str]:

@@ -1,8 +1,10 @@
 """Raw fixes to trips with one position a second."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +19,16 @@ from pipeline.readers.cleaning.splitting import DAY_MS, Piece, split
 
 EPOCH = datetime(1970, 1, 1)
 MILLISECOND_STEP = 90  # a stopwatch column that counts in steps this large is not in seconds
+USED, UNREADABLE = "used", "in an unreadable trip"
+MENDED = ("out of order", "clock mended")  # faults that cost no row
 
 
-def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) -> list[Trip]:
+class Cleaned(NamedTuple):
+    trips: list[Trip]
+    fates: Counter[str]  # every row once: as USED, or under the cause for which it was left out
+
+
+def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) -> Cleaned:
     """One driver's trips from their FIX records. Every label that has a fix gives at least one trip."""
     fixes = fixes.take(np.argsort(fixes["trip"], kind="stable"))
     world_m = to_world(fixes)
@@ -27,9 +36,10 @@ def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) 
     trips: dict[str, Trip] = {}
     taken = {label.name for label in labels.values()}
     seconds = 0
+    fates: Counter[str] = Counter()
     for start, end in zip(starts, [*starts[1:], len(fixes)], strict=False):
         label = labels[int(fixes["trip"][start])]
-        for trip in _label_trips(fixes[start:end], world_m[:, start:end], label, pause_s):
+        for trip in _label_trips(fixes[start:end], world_m[:, start:end], label, pause_s, fates):
             name, copy = trip.name, 1
             while name in trips or (name != label.name and name in taken):
                 copy += 1
@@ -37,7 +47,8 @@ def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) 
             trips[name] = trip if copy == 1 else replace(trip, name=name)
             seconds += len(trip.xy_m)
             check_folder_size(len(trips), seconds)
-    return list(trips.values())
+    fates[UNREADABLE] = len(fixes) - fates.total()
+    return Cleaned(list(trips.values()), +fates)
 
 
 def check_folder_size(trips: int, fixes: int) -> None:
@@ -84,7 +95,9 @@ def _check_size(*, fixes: int = 0, duration_s: float = 0, length_m: float = 0) -
             raise InputError(f"the trip has {value:,.0f} {unit}, over the limit of {limit:,.0f}; {remedy}")
 
 
-def _label_trips(fixes: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float) -> Iterator[Trip]:
+def _label_trips(
+    fixes: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float, fates: Counter[str]
+) -> Iterator[Trip]:
     name, time_ms, degrees = label.name or "trip", fixes["time_ms"], fixes["degrees"]
     placed, timed = np.isfinite(world_m[0]), np.isfinite(time_ms)
     if not placed.any():
@@ -93,7 +106,10 @@ def _label_trips(fixes: np.ndarray, world_m: np.ndarray, label: Label, pause_s: 
     elif degrees.min() != degrees.max():
         yield Trip(name, problem="some positions are in degrees and some in metres; use one kind for a driver")
     elif not timed.any() and not degrees[0]:
-        yield untimed_trip(name, world_m[:2])
+        trip = untimed_trip(name, world_m[:2])
+        if not trip.problem:
+            fates.update({USED: int(placed.sum()), "no position": int((~placed).sum())})
+        yield trip
     elif not (placed & timed).any():
         yield Trip(name, problem="the positions have no times, so speeds are unknown; export the trip with its times")
     elif (elapsed := fixes["zone"][timed.argmax()] == ELAPSED) and _counts_milliseconds(time_ms[timed]):
@@ -106,7 +122,7 @@ def _label_trips(fixes: np.ndarray, world_m: np.ndarray, label: Label, pause_s: 
         check_folder_size(len(pieces), 0)
         notes = (f"{label.name} holds long stops and was split into {len(pieces)} trips",)
         for piece in pieces:
-            trip = _timed_trip(fixes, world_m, piece, label.name, piece is pieces[0])
+            trip = _timed_trip(fixes, world_m, piece, label.name, piece is pieces[0], fates)
             yield replace(trip, notes=trip.notes + notes) if label.name and len(pieces) > 1 else trip
 
 
@@ -115,7 +131,9 @@ def _counts_milliseconds(time_ms: np.ndarray) -> bool:
     return len(ticks_ms) > 0 and typical(ticks_ms) >= 1000 * MILLISECOND_STEP
 
 
-def _timed_trip(fixes: np.ndarray, world_m: np.ndarray, piece: Piece, name: str, first: bool) -> Trip:
+def _timed_trip(
+    fixes: np.ndarray, world_m: np.ndarray, piece: Piece, name: str, first: bool, fates: Counter[str]
+) -> Trip:
     head, tail = fixes[piece.rows[0]], fixes[piece.rows[-1]]
     start, end = _clock(piece.time_ms[0], head["zone"]), _clock(piece.time_ms[-1], tail["zone"])
     if not (name and first):
@@ -130,6 +148,8 @@ def _timed_trip(fixes: np.ndarray, world_m: np.ndarray, piece: Piece, name: str,
         _check_size(length_m=track.length_m.sum())
     except InputError as error:
         return Trip(name, start=start, end=end, problem=str(error))
+    fates.update({kind: int(count) for kind, count in piece.cleaned.items() if kind not in MENDED})
+    fates[USED] += len(track)
     path_m, observed, interval_s = resample(track)
     xy_m = east_and_north(path_m) if head["degrees"] else path_m[:2] - path_m[:2, :1]
     on_map = head["degrees"] or (start is not None and np.abs(path_m[:, 0]).max() >= ORIGIN_M)

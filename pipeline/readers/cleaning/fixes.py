@@ -1,5 +1,6 @@
 """Raw fixes, as every reader hands them over, and the limits on them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,15 @@ FIX = np.dtype(
         ("zone", "<i2"),  # minutes east of UTC, LOCAL or ELAPSED
         ("degrees", "<i2"),  # 1 where x and y are longitude and latitude, 0 where they are metres
         ("time_ms", "<f8"),  # since 1970 in UTC, or as written where the zone is unknown; NaN for none
-        ("x", "<f8"),
+        ("x", "<f8"),  # NaN, as y is, on a row with no position
         ("y", "<f8"),
     ]
 )
+# Fields that follow those of FIX where the source has them. Each is NaN on a row with no value.
+SPEED_MPS = "speed_mps"  # the logger's own speed, converted from the unit in its column's name
+BARE_SPEED = "speed"  # the same, in a unit that only the positions can tell
+ACCURACY_M = "accuracy_m"  # infinite where the source marks the fix as invalid, or as a mast's
+CHANNEL = "channel:"  # followed by the user's name for the column
 LOCAL = 10_000  # a clock time with no UTC offset
 ELAPSED = 10_001  # a time with no date
 
@@ -27,6 +33,11 @@ DRIVING_MPS = 2.0  # faster than the drift of a receiver at rest
 TOP_SPEED_MPS = 90.0  # 324 km/h
 GRIP_MPS2 = 12.0  # more than tyres can give
 NOISE_M = 10.0  # how far a good fix may be from the truth
+
+
+def fix_type(optional_fields: Iterable[str] = ()) -> np.dtype:
+    """FIX with these fields added. Neither their order nor repeats matter."""
+    return np.dtype(FIX.descr + [(name, "<f4") for name in sorted(set(optional_fields))])
 
 
 class Label(NamedTuple):

@@ -41,8 +41,11 @@ def split(time_ms: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float
     written_ms, time_ms = time_ms, time_ms.copy()
     time_ms[rows] = _mend_clock(times, world_m[:, rows], pause_ms)
     stray = _wrongly_dated(time_ms[rows], pause_ms, max(HOUR_MS, pause_ms) if label.name else RESET_MS)
-    faults |= {kind: np.zeros(len(time_ms), bool) for kind in ("wrongly dated", "out of order", "parked")}
-    faults["wrongly dated"][rows] = stray | (time_ms[rows] != written_ms[rows])
+    faults |= {
+        kind: np.zeros(len(time_ms), bool) for kind in ("wrongly dated", "clock mended", "out of order", "parked")
+    }
+    faults["wrongly dated"][rows] = stray
+    faults["clock mended"][rows] = ~stray & (time_ms[rows] != written_ms[rows])
     rows = rows[~stray]
     faults["out of order"][rows[1:]] = steps(time_ms[rows]) < 0
     rows = rows[np.argsort(time_ms[rows], kind="stable")]

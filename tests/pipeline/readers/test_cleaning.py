@@ -15,11 +15,15 @@ T = np.arange(61.0)
 SEEDED = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 
 
-def clean(time_s, x, y=0.0, *, label="", degrees=False, pause_s=300):
+def cleaned_rows(time_s, x, y=0.0, *, label="", degrees=False, pause_s=300):
     fixes = np.zeros(len(time_s), FIX)
     fixes["time_ms"], fixes["degrees"] = np.round(1000 * (START_S + np.asarray(time_s))), degrees
     fixes["x"], fixes["y"] = np.asarray(x) + (0 if degrees else EAST_M), y
     return clean_trips(fixes, {0: Label.of_column(label)}, pause_s)
+
+
+def clean(*args, **options):
+    return cleaned_rows(*args, **options).trips
 
 
 def changed(values, where, to):
@@ -44,11 +48,11 @@ def changed(values, where, to):
         (T, changed(10 * T, 30, 350), {"far off": 1}),
         (T, changed(10 * T, 30, 1e9), {"far off": 1}),
         (T, changed(10 * T, slice(30, 33), 9000 + T[:3]), {"far off": 3}),
-        (changed(T, 30, 8 * YEAR_S), 10 * T, {"wrongly dated": 1}),
+        (changed(T, 30, 8 * YEAR_S), 10 * T, {"clock mended": 1}),
         (changed(T, 30, 5000), 10 * T, {"wrongly dated": 1}),
-        (T - 3600 * (T > 40), 10 * T, {"wrongly dated": 20}),
-        (T + 3600 * (T > 40), 10 * T, {"wrongly dated": 20}),
-        (changed(T, slice(15), T[:15] - START_S), 10 * T, {"wrongly dated": 15}),
+        (T - 3600 * (T > 40), 10 * T, {"clock mended": 20}),
+        (T + 3600 * (T > 40), 10 * T, {"clock mended": 20}),
+        (changed(T, slice(15), T[:15] - START_S), 10 * T, {"clock mended": 15}),
     ],
 )
 def test_faults_are_mended_and_counted(time_s, x, cleaned, label):
@@ -171,7 +175,9 @@ STEPS_M = st.sampled_from([0, 0, 1, 10, 10, 30, -30, 500, 1e9, -1e9])
 @pytest.mark.filterwarnings("error")
 @given(st.lists(st.tuples(STEPS_S, STEPS_M), min_size=1, max_size=40), st.sampled_from(["", "a"]))
 def test_any_fixes_give_whole_trips_or_problems(moves, label):
-    trips = clean(*np.cumsum(moves, axis=0).T, label=label)
+    trips, fates = cleaned_rows(*np.cumsum(moves, axis=0).T, label=label)
+    assert fates.total() == len(moves) and min(fates.values()) > 0
+    assert ("in an unreadable trip" in fates) == any(trip.problem for trip in trips)
     assert trips and len({trip.name for trip in trips}) == len(trips)
     for trip in trips:
         assert len(trip.xy_m) == len(trip.observed) <= 48 * 3600 + 1
