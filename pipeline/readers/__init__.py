@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.errors import InputError
+from pipeline.readers.account import Account, account_lines
 from pipeline.readers.folder import Folder
 from pipeline.readers.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Folder", "ReadOptions", "open_folders"]
+__all__ = ["Account", "Folder", "ReadOptions", "account_lines", "open_folders"]
 
 
 def open_folders(

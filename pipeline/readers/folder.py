@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pipeline.errors import InputError
+from pipeline.readers.account import Account
 
 if TYPE_CHECKING:
     from features.trips.trip import Trip
 
 NO_ROWS = "has no rows with a position; export it again"
 BACKGROUND_TRIPS = 200  # in one unnamed folder: about as much work as a driver
+
+
+class Contents(NamedTuple):
+    trips: "list[Trip]"
+    account: Account  # a source's first folder also answers for the rows and files that are no driver's
 
 
 class Folder(Protocol):
@@ -27,7 +33,7 @@ class Folder(Protocol):
     def fingerprint(self) -> str:
         """A hex digest of all that decides what `read` returns. Parses nothing."""
 
-    def read(self) -> "list[Trip]":
+    def read(self) -> Contents:
         """A trip that cannot be read has a `problem`. Raises InputError only for a folder past a limit."""
 
 

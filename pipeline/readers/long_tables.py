@@ -134,7 +134,7 @@ def _check_readable(source: str, folders: list[SpillFolder]) -> None:
     problem = ""
     with blaming(source):
         for folder in folders:
-            for trip in folder.read():
+            for trip in folder.read().trips:
                 if not trip.problem:
                     return
                 problem = problem or trip.problem

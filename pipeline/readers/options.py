@@ -15,6 +15,8 @@ class ReadOptions:
     time_format: str | None = None
     # Without a trip column, a longer stop ends a trip. Lights and level crossings take less than five minutes.
     pause_s: float = 300.0
+    # Columns of numbers to keep beside the positions, by the user's names.
+    channels: tuple[str, ...] = ()
 
     @property
     def maps_xy(self) -> bool:

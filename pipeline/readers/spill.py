@@ -17,9 +17,10 @@ import numpy as np
 
 from features.trips.trip import Trip
 from pipeline.errors import InputError
+from pipeline.readers.account import Account
 from pipeline.readers.cleaning import check_folder_size, clean_trips
 from pipeline.readers.cleaning.fixes import FIX, Label
-from pipeline.readers.folder import BACKGROUND_TRIPS, blaming
+from pipeline.readers.folder import BACKGROUND_TRIPS, Contents, blaming
 from pipeline.readers.sources import natural
 from pipeline.runtime.digests import digest
 from pipeline.runtime.files import scratch_beside
@@ -48,7 +49,7 @@ class SpillFolder:
         with self.path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest() == self.sha256
 
-    def read(self) -> list[Trip]:
+    def read(self) -> Contents:
         content = b""
         with suppress(FileNotFoundError):
             content = self.path.read_bytes()
@@ -58,9 +59,9 @@ class SpillFolder:
         with blaming(f"driver {self.driver}"):
             known = {code: Label(*label) for code, label in labels}
             known |= {-2 - i: Label.of_file(name) for i, name in enumerate(problems)}
-            trips = clean_trips(np.frombuffer(content, FIX, self.fixes), known, self.pause_s).trips
+            trips, fates = clean_trips(np.frombuffer(content, FIX, self.fixes), known, self.pause_s)
         trips += [Trip(name, problem=problem) for name, problem in problems.items()]
-        return sorted(trips, key=lambda trip: natural(trip.name))
+        return Contents(sorted(trips, key=lambda trip: natural(trip.name)), Account(fates))
 
 
 @dataclass

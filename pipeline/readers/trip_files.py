@@ -10,10 +10,11 @@ import numpy as np
 
 from features.trips.trip import Trip
 from pipeline.errors import InputError
+from pipeline.readers.account import Account
 from pipeline.readers.cleaning import check_folder_size, clean_trips, untimed_trip
 from pipeline.readers.cleaning.fixes import MAX_TRIP_FIXES, Label
 from pipeline.readers.cleaning.places import MAX_GRID_M
-from pipeline.readers.folder import NO_ROWS, blaming
+from pipeline.readers.folder import NO_ROWS, Contents, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, Listing, natural, stem
 from pipeline.runtime.digests import digest
@@ -41,7 +42,7 @@ class FileFolder:
         contents = [(name, file.kind, file.digest()) for name, file in self.files()]
         return digest(self.driver, self.options, contents)
 
-    def read(self) -> list[Trip]:
+    def read(self) -> Contents:
         trips, others, seconds = [], [], 0
         with blaming(f"driver {self.driver}"):
             for name, file in self.files():
@@ -52,7 +53,7 @@ class FileFolder:
                     check_folder_size(len(trips), seconds := seconds + xy_m.shape[1])
             if others:
                 trips += _read_tables(others, {trip.name for trip in trips}, self.options)
-        return sorted(trips, key=lambda trip: natural(trip.name))
+        return Contents(sorted(trips, key=lambda trip: natural(trip.name)), Account())
 
 
 def competition_positions(file: File, options: ReadOptions) -> np.ndarray | None:

@@ -45,7 +45,7 @@ def read(source, **options):
     """{driver: {trip name: Trip}}, with a question mark before a name that the data did not give."""
     with tempfile.TemporaryDirectory() as workspace:
         folders = open_folders(source, workspace=Path(workspace), options=ReadOptions(**options))
-        return {"?" * (not f.named) + f.driver: {trip.name: trip for trip in f.read()} for f in folders}
+        return {"?" * (not f.named) + f.driver: {trip.name: trip for trip in f.read().trips} for f in folders}
 
 
 def names(source, **options):

@@ -137,7 +137,11 @@ def test_a_background_comes_in_parts(tmp_path):
     log = table.assign(time=1_700_000_000 + 1000 * table.trip + table.x // 20).drop(columns="trip")
     for source in (flat, table, log):
         folders = open_folders(source, workspace=tmp_path / "work", background=True)
-        assert [(folder.named, len(folder.read())) for folder in folders] == [(False, 200), (False, 200), (False, 1)]
+        assert [(folder.named, len(folder.read().trips)) for folder in folders] == [
+            (False, 200),
+            (False, 200),
+            (False, 1),
+        ]
 
 
 def test_fingerprint_follows_bytes_names_and_options(tmp_path):
@@ -159,7 +163,7 @@ def test_a_worker_elsewhere_needs_only_numpy(tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path, {"drivers/1/1.csv": XY, "drivers/1/2.csv": "x,y\r\n0,0\r\n1.25,2\r\n"}))
     code = (
         "import pickle, sys; folder = pickle.load(sys.stdin.buffer); folder.fingerprint();"
-        "print([len(t.xy_m) for t in folder.read()], {'pandas', 'pyarrow', 'pyproj', 'scipy'} & set(sys.modules))"
+        "print([len(t.xy_m) for t in folder.read().trips], {'pandas', 'pyarrow', 'pyproj', 'scipy'} & set(sys.modules))"
     )
     handle = pickle.dumps(open_folders("drivers", workspace=tmp_path / "work")[0])
     assert subprocess.check_output([sys.executable, "-c", code], input=handle, cwd=root).strip() == b"[3, 2] set()"
