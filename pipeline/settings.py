@@ -1,6 +1,6 @@
 """Every option, defined once for the command line and the Python API. Light to import, so `--help` is quick."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -33,6 +33,7 @@ class Settings:
         "model", None, float, "share of trips by other drivers (default: 0.1, or less if the data says so)", (0, 0.5)
     )
     location: bool = _option("model", True, bool, "use driving style alone: no routes, places or hours")
+    channels: Sequence[str] = _option("model", (), list, "columns of numbers to use as style, such as a pedal's")
     trees: int = _option("model", 200, int, "trees in the forest of rf", (10, 5000))
     depth: int = _option("model", 12, int, "greatest depth of those trees", (1, 64))
     leaf: int = _option("model", 5, int, "fewest trips in a leaf of those trees", (1, 1000))
@@ -51,6 +52,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.model not in MODELS:
             raise InputError(f"--model {self.model} is not a model; use one of {', '.join(MODELS)}")
+        channels = [self.channels] if isinstance(self.channels, str) else self.channels or ()
+        object.__setattr__(self, "channels", tuple(sorted(set(map(str, channels)))))
         if self.jobs == 0:
             raise InputError("--jobs is 0; give 1 or more, or -1 for one for each core")
         for option in fields(self):
@@ -63,7 +66,8 @@ class Settings:
 
     @property
     def reading(self) -> ReadOptions:
-        return ReadOptions(tuple(sorted((self.columns or {}).items())), self.time_format, self.pause)
+        columns = tuple(sorted((self.columns or {}).items()))
+        return ReadOptions(columns, self.time_format, self.pause, tuple(self.channels))
 
     def of_groups(self, *groups: str) -> dict[str, Any]:
         return {

@@ -118,6 +118,8 @@ def _add_setting(
 ) -> None:
     if kind is bool:
         parser.add_argument(flag(f"no_{name}"), dest=name, action="store_false", help=help)
+    elif kind is list:
+        parser.add_argument(flag(name), nargs="+", action="extend", metavar="NAME", help=help)
     elif kind is dict:
         parser.add_argument(flag(name), nargs="+", action="extend", metavar="ROLE=NAME", help=help)
     else:

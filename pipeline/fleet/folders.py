@@ -11,7 +11,7 @@ import numpy as np
 from features.trips.describe import describe
 from features.trips.tripset import TripSet, key_of
 from pipeline.errors import InputError
-from pipeline.readers import Folder
+from pipeline.readers import Account, Folder
 from pipeline.runtime.cache import Arrays, remembered
 from pipeline.runtime.digests import digest
 
@@ -32,6 +32,7 @@ class Filed:
     parts: tuple[tuple[Callable[[], TripSet], np.ndarray], ...]
     digest: str  # of all that `load` depends on
     cleaned: Counter[str] = field(default_factory=Counter)
+    account: Account = field(default_factory=Account)  # of reading it in this run
 
     @classmethod
     def of(cls, driver: str, named: bool, trips: TripSet, load: Callable[[], TripSet], digest: str) -> "Filed":
@@ -68,7 +69,8 @@ def file_folder(cache: Path, location: bool, folder: Folder) -> Filed:
     entry = _Entry(cache, location, folder, folder.fingerprint())
     arrays = entry.arrays()
     filed = Filed.of(folder.driver, folder.named, TripSet.from_arrays(arrays), entry.load, entry.name)
-    return replace(filed, cleaned=Counter(json.loads(str(arrays["cleaned"]))))
+    account = Account.from_json(str(arrays["account"]))
+    return replace(filed, cleaned=Counter(json.loads(str(arrays["cleaned"]))), account=account)
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,9 @@ class _Entry:
         return remembered(self.cache / "trips" / f"{self.name}.npz", self._make)
 
     def _make(self) -> Arrays:
-        trips = self.folder.read()
+        trips, account = self.folder.read()
         if self.folder.fingerprint() != self.fingerprint:
             raise InputError(f"the files of {self.folder.driver} changed during the run; run the same command again")
         cleaned = json.dumps(sum((Counter(trip.cleaned) for trip in trips), Counter()), default=int)
-        return describe(trips, location=self.location).to_arrays() | {"cleaned": np.array(cleaned)}
+        counts = {"cleaned": np.array(cleaned), "account": np.array(account.to_json())}
+        return describe(trips, location=self.location).to_arrays() | counts

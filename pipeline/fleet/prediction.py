@@ -36,7 +36,7 @@ class Prediction:
 
 def read_new(session: Session, data: "Data | None") -> list[Filed]:
     """A lone file with no driver column is filed under its folder: its own name may be a trip's number."""
-    folders = session.read(data)
+    folders = session.read(data, new=True)
     if (
         isinstance(data, str | Path)
         and (path := Path(data).expanduser().absolute()).is_file()
@@ -52,6 +52,9 @@ def predict_folders(
     if "places" in fleet.plan.sources:
         check_one_frame(folders, fleet.pool.trips.on_grid[fleet.pool.trips.located].tolist())
     items = [(folder, drivers.get(folder.driver)) for folder in folders]
+    for folder, member in items:
+        if not (member or folder.named or identify):
+            folder.account.check_no_driver_column(len(folder), drivers)
     found = list(session.workers.map(partial(_predict, fleet), items, "Scoring"))
     columns = stack([(evidence, len(folder)) for (evidence, _), folder in zip(found, folders, strict=True)])
     count = sum(map(len, folders))

@@ -14,6 +14,7 @@ from models.evidence import FEWEST_TRIPS
 from models.verdicts import FLAG_BELOW, Verdicts
 from pipeline.fleet.folders import Filed
 from pipeline.fleet.scoring import Scoring
+from pipeline.readers import Account, account_lines
 from pipeline.runtime.session import NAMED_EXAMPLES
 from pipeline.settings import Settings
 from pipeline.version import VERSION
@@ -142,6 +143,7 @@ def run_summary(
         "no_evidence": len(unscored),
         "no_evidence_examples": [f"{t.driver}/{t.trip} ({t.notes})" for t in unscored[:NAMED_EXAMPLES].itertuples()],
         "cleaned_fixes": dict(sorted(sum((folder.cleaned for folder in folders), Counter()).items())),
+        **Account.total(folder.account for folder in folders).summary(),
     }
 
 
@@ -150,6 +152,7 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
     lines = [f"Scored {s['trips']:,} trips of {s['drivers']:,} drivers with {s['settings']['model']}."]
     if s.get("fewest_negatives", asked) < asked:
         lines += [f"Asked for {asked:,} negatives; used all that there were, as few as {s['fewest_negatives']:,}."]
+    lines += account_lines(s)
     if s["cleaned_fixes"]:
         lines += ["Fixes cleaned: " + ", ".join(f"{n:,} {kind}" for kind, n in s["cleaned_fixes"].items()) + "."]
     if "estimated_auc" in s:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.errors import InputError
 from pipeline.fleet.folders import Filed, file_folder
-from pipeline.readers import open_folders
+from pipeline.readers import Account, open_folders
 from pipeline.runtime.cache import cache_root, open_cache
 from pipeline.runtime.files import check_outside
 from pipeline.runtime.workers import Workers, open_workers
@@ -31,8 +31,11 @@ class Session:
     scratch: Path
     workers: Workers
 
-    def read(self, data: "Data | None", *, background: bool = False) -> list[Filed]:
-        """Each driver's trips, described and cached. Fails if most of them cannot be read."""
+    def read(self, data: "Data | None", *, background: bool = False, new: bool = False) -> list[Filed]:
+        """Each driver's trips, described and cached. Fails if most of them cannot be read.
+
+        Trips that are `new` to a stored fleet may lack its channels, as a background may.
+        """
         if data is None:
             return []
         folders = open_folders(data, workspace=self.cache, options=self.settings.reading, background=background)
@@ -42,6 +45,8 @@ class Session:
         if 2 * len(unreadable) > (trips := sum(map(len, filed))):
             examples = "".join(f"\n  {d}/{trip['name']}: {trip['note']}" for d, trip in unreadable[:NAMED_EXAMPLES])
             raise InputError(f"{label(data)}: {len(unreadable)} of {trips} trips cannot be read. The first:{examples}")
+        if not (background or new):
+            Account.total(f.account for f in filed).check_channels(self.settings.channels)
         return filed
 
 
