@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from features.families.summaries import Column, Series
+from features.families.reductions import highest
+from features.families.summaries import Column, Series, column
 from features.trips.signals import MOVING_MPS, Signals
 
 PEDAL_EDGES_MPS2 = np.r_[0:1:0.1, 1:2:0.25, 2, 2.5, 3]
@@ -24,10 +25,10 @@ def profiles(s: Signals) -> Iterator[Column]:
         ("cross", "cross product of successive steps", "m2ps2", s.cross_m2ps2, moving, [0, 1, 2, 5, 10, 20, 30, 40]),
     ):
         series = Series(name, words, unit, values, s.offsets).where(keep)
-        yield series.mean()
-        yield series.deviation()
+        yield from series.means()
+        yield from series.deviations()
         yield from series.quantiles(10, 25, 50, 75, 90, 97)
-        yield from Series(name, words, unit, values * keep, s.offsets).quantiles(100)  # 0, not blank, if it never did
+        yield column(f"max_{name}", unit, f"highest {words}", highest(values * keep, s.offsets))  # 0 if it never did
         yield from series.profile(edges)
 
     yield from (

@@ -1,12 +1,13 @@
 """The few ways in which a signal becomes columns. Each gives a column's name, meaning and values together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
-from numba import njit
 
-MIN_SECONDS = 3  # a quantile of fewer is left blank
+from features.families.reductions import Sorted, ratio, sort_by_state, sums_by_state, sums_of_products
 
 
 @dataclass(frozen=True)
@@ -26,109 +27,101 @@ def column(name: str, unit: str, meaning: str, values: np.ndarray) -> Column:
 
 
 @dataclass(frozen=True)
+class States:
+    """Seconds dealt into states that do not overlap, such as bands of speed."""
+
+    numbers: np.ndarray  # uint8, each second's state counted from 1; 0 for none
+    labels: Sequence[tuple[str, str]]  # each state as it stands in a name, and in words
+
+    @classmethod
+    def of(cls, *states: tuple[str, str, np.ndarray]) -> "States":
+        """From each state's name, words and mask."""
+        numbers = sum(mask.view(np.uint8) * np.uint8(i) for i, (_, _, mask) in enumerate(states, 1))
+        return cls(np.asarray(numbers), [(name, words) for name, words, _ in states])
+
+    @classmethod
+    def speed_bands(cls, speed_mps: np.ndarray, edges_mps: Sequence[float]) -> "States":
+        passed = sum((speed_mps >= edge).view(np.uint8) for edge in edges_mps[:-1])
+        labels = [(f"at_{low}_to_{high}", f"at {low} to {high} m/s") for low, high in pairwise(edges_mps)]
+        return cls(passed * (speed_mps < edges_mps[-1]), labels)
+
+
+@dataclass(frozen=True)
 class Series:
-    """A named signal of many trips end to end. NaN seconds count for nothing."""
+    """A named signal of many trips end to end. NaN seconds count for nothing.
+
+    With `states`, every summary gives its columns once for each state.
+    """
 
     name: str
     words: str
     unit: str
     values: np.ndarray
     offsets: np.ndarray
+    states: States | None = None
+
+    def within(self, states: States) -> "Series":
+        return replace(self, states=states)
 
     def where(self, keep: np.ndarray, name: str = "", words: str = "") -> "Series":
-        values = np.where(keep, self.values, np.nan)
-        return Series(
-            f"{self.name}_{name}".strip("_"), f"{self.words} {words}".strip(), self.unit, values, self.offsets
-        )
+        """Only these seconds, of those kept so far."""
+        if self.states is None:
+            return self.within(States(keep.view(np.uint8), [(name, words)]))
+        return self.within(States(self.states.numbers * keep, self.states.labels))
 
-    def mean(self) -> Column:
-        return column(f"mean_{self.name}", self.unit, f"mean {self.words}", mean(self.values, self.offsets))
+    def means(self) -> Iterator[Column]:
+        counts, sums, _ = self._sums
+        return self._columns("mean", "mean", ratio(sums, counts))
 
-    def deviation(self) -> Column:
-        variance = mean(self.values**2, self.offsets) - mean(self.values, self.offsets) ** 2
-        meaning = f"standard deviation of {self.words}"
-        return column(f"sd_{self.name}", self.unit, meaning, np.sqrt(np.maximum(variance, 0)))
+    def deviations(self) -> Iterator[Column]:
+        counts, sums, squares = self._sums
+        variance = ratio(squares, counts) - ratio(sums, counts) ** 2
+        return self._columns("sd", "standard deviation of", np.sqrt(np.maximum(variance, 0)))
 
     def quantiles(self, *percents: int) -> Iterator[Column]:
-        table = _quantiles(self.values, self.offsets, np.array(percents) / 100)
-        for percent, values in zip(percents, table.T, strict=True):
-            usual = (f"p{percent}", f"{percent}th percentile of")
-            name, words = {50: ("median", "median"), 100: ("max", "highest")}.get(percent, usual)
-            yield column(f"{name}_{self.name}", self.unit, f"{words} {self.words}", values)
+        table = self._sorted.quantiles(np.array(percents) / 100)
+        for state, (name, words) in enumerate(self._labels):
+            for i, percent in enumerate(percents):
+                prefix, kind = ("median", "median") if percent == 50 else (f"p{percent}", f"{percent}th percentile of")
+                yield column(f"{prefix}_{name}", self.unit, f"{kind} {words}", table[:, state, i])
 
     def profile(self, edges: Sequence[float] | np.ndarray) -> Iterator[Column]:
         """The share of the known seconds between each edge and the next; the last bin is open."""
         bounds = np.round(np.asarray(edges, float), 3)
-        for i, shares in enumerate(_shares(self.values, self.offsets, bounds).T):
-            span = f"{bounds[i]:g} to {bounds[i + 1]:g}" if i + 1 < len(bounds) else f"{bounds[i]:g} or more"
-            meaning = f"share of {self.words} at {span} {UNITS[self.unit]}"
-            yield Column(f"share_{self.name}_from_{bounds[i]:g}_{self.unit}", meaning, "", shares)
+        table = self._sorted.shares(bounds)
+        spans = [f"{low:g} to {high:g}" for low, high in pairwise(bounds.tolist())] + [f"{bounds[-1]:g} or more"]
+        for state, (name, words) in enumerate(self._labels):
+            for i, (low, span) in enumerate(zip(bounds.tolist(), spans, strict=True)):
+                meaning = f"share of {words} at {span} {UNITS[self.unit]}"
+                yield Column(f"share_{name}_from_{low:g}_{self.unit}", meaning, "", table[:, state, i])
 
+    def persistence(self, *lags_s: int) -> Iterator[Column]:
+        """Autocorrelation about zero, which suits a signal that swings both ways."""
+        for lag_s in lags_s:
+            _, _, _, squares, earlier_squares, products = sums_of_products(
+                self.values, self.values, self.offsets, lag_s
+            )
+            agreement = ratio(products, (squares + earlier_squares) / 2)
+            meaning = f"autocorrelation of {self.words} at {lag_s} s"
+            yield column(f"{self.name}_autocorrelation_{lag_s}", "", meaning, agreement)
 
-def total(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each trip's sum, passing over NaN."""
-    return _sums(values.astype(float, copy=False), offsets)[0]
+    @property
+    def _labels(self) -> list[tuple[str, str]]:
+        labels = self.states.labels if self.states else [("", "")]
+        return [(f"{self.name}_{name}".rstrip("_"), f"{self.words} {words}".rstrip()) for name, words in labels]
 
+    @property
+    def _numbers(self) -> np.ndarray:
+        return self.states.numbers if self.states else np.ones(len(self.values), np.uint8)
 
-def mean(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each trip's mean, passing over NaN."""
-    sums, counts = _sums(values.astype(float, copy=False), offsets)
-    return ratio(sums, counts)
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        return sums_by_state(self.values, self.offsets, self._numbers, len(self._labels))
 
+    @cached_property
+    def _sorted(self) -> Sorted:
+        return sort_by_state(self.values, self.offsets, self._numbers, len(self._labels))
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    return top / np.where(bottom > 0, bottom, np.nan)
-
-
-@njit(cache=True)
-def _sums(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sums, counts = np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
-    for trip in range(len(sums)):
-        running, count = 0.0, 0
-        for value in values[offsets[trip] : offsets[trip + 1]]:
-            running += 0.0 if np.isnan(value) else value
-            count += not np.isnan(value)
-        sums[trip], counts[trip] = running, count
-    return sums, counts
-
-
-@njit(cache=True)
-def _shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    shares = np.zeros((len(offsets) - 1, len(edges)))
-    for trip in range(len(shares)):
-        known = 0
-        for value in values[offsets[trip] : offsets[trip + 1]]:
-            if value >= edges[0]:
-                passed = 0
-                for edge in edges:
-                    passed += value >= edge
-                shares[trip, passed - 1] += 1
-                known += 1
-        for i in range(len(edges)):
-            shares[trip, i] = shares[trip, i] / known if known else np.nan
-    return shares
-
-
-@njit(cache=True)
-def _known(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The values that are not NaN, and their offsets."""
-    known, bounds, count = np.empty(len(values)), np.zeros(len(offsets), np.int64), 0
-    for trip in range(len(offsets) - 1):
-        for value in values[offsets[trip] : offsets[trip + 1]]:
-            known[count] = value
-            count += not np.isnan(value)
-        bounds[trip + 1] = count
-    return known, bounds
-
-
-def _quantiles(values: np.ndarray, offsets: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    values, bounds = _known(values, offsets)
-    counts = np.diff(bounds)
-    enough = counts >= MIN_SECONDS
-    for first, end in zip(bounds[:-1][enough].tolist(), bounds[1:][enough].tolist(), strict=True):
-        values[first:end].sort()  # numpy's vectorised sort beats numba's several times over
-    rank = (counts[enough, None] - 1) * levels
-    below, above = (bounds[:-1][enough, None] + whole(rank).astype(int) for whole in (np.floor, np.ceil))
-    table = np.full((len(counts), len(levels)), np.nan)
-    table[enough] = values[below] + (values[above] - values[below]) * (rank % 1)
-    return table + 0.0  # no negative zeros
+    def _columns(self, prefix: str, kind: str, table: np.ndarray) -> Iterator[Column]:
+        for (name, words), values in zip(self._labels, table.T, strict=True):
+            yield column(f"{prefix}_{name}", self.unit, f"{kind} {words}", values)

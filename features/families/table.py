@@ -1,35 +1,81 @@
-"""The feature table: every family's columns side by side."""
+"""The feature tables, one for each channel: every family's columns side by side."""
 
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from features.families.bands import bands
+from features.families.channel import Channel, levels_and_changes, timing
+from features.families.pedals import pedals, smoothness, starts_and_stops
 from features.families.profiles import profiles
+from features.families.reductions import highest
 from features.families.rhythm import rhythm
 from features.families.summaries import Column
 from features.families.totals import totals
 from features.trips.ragged import Ragged
-from features.trips.signals import Signals, signals
+from features.trips.signals import Signals, apart, motion, signals
+from features.trips.trip import POSITION, SPEED
+
+Families = dict[Callable[[Any], Iterator[Column]], float]
 
 # Each family, and its weight in distances between trips. Rhythm's few columns would be drowned by the histograms.
-FAMILIES = {totals: 1.0, profiles: 1.0, bands: 1.0, rhythm: 1.5}
+POSITION_FAMILIES: Families = {totals: 1.0, profiles: 1.0, bands: 1.0, rhythm: 1.5}
+# Recorded speed is far less noisy than positions, and so counts for more.
+SPEED_FAMILIES: Families = {pedals: 2.0, smoothness: 3.0, starts_and_stops: 2.0}
+CHANNEL_FAMILIES: Families = {levels_and_changes: 2.0, timing: 2.0}
 
 
 def feature_table(s: Signals) -> np.ndarray:
-    """Shape (trips, features), in the order of `feature_columns`."""
-    return np.column_stack([column.values for family in FAMILIES for column in family(s)]).astype(np.float32)
+    """The table from positions: shape (trips, features), in the order of `feature_columns`."""
+    return _table(POSITION, s)
+
+
+def recorded_table(channel: str, recorded: Mapping[str, Ragged]) -> np.ndarray:
+    """Shape (trips, features), in the order of `feature_columns(channel)`. `recorded` must have `SPEED`.
+
+    A trip's row is NaN if it lacks the channel or a speed, or if the channel never changes.
+    """
+    readings, speed = recorded[channel], recorded[SPEED]
+    varies = highest(readings.values, readings.offsets) > -highest(-readings.values, readings.offsets)
+    rows = np.flatnonzero(varies & (speed.lengths > 0))
+    table = np.full((len(readings), len(feature_columns(channel))), np.nan, np.float32)
+    table[rows] = _table(channel, _source(channel, readings.take(rows), speed.take(rows)))
+    return table
 
 
 @cache
-def feature_columns() -> dict[str, Column]:
-    """Every column's name, meaning and unit, as computed for no trips."""
-    return {column.name: column for family in FAMILIES for column in family(_no_trips())}
+def feature_columns(channel: str = POSITION) -> dict[str, Column]:
+    """Every column's name, meaning and unit, as computed for no trips. A name says which channel it is of."""
+    prefix = {POSITION: "", SPEED: "recorded_"}.get(channel, f"{channel}_")
+    columns = (column for family in _families(channel) for column in family(_no_trips(channel)))
+    return {prefix + column.name: replace(column, name=prefix + column.name) for column in columns}
 
 
-def feature_weights() -> np.ndarray:
-    return np.array([weight for family, weight in FAMILIES.items() for _ in family(_no_trips())])
+@cache
+def feature_weights(channel: str = POSITION) -> np.ndarray:
+    """What each column counts for once it is rank-normalised, within its table and against the others."""
+    return np.array([weight for family, weight in _families(channel).items() for _ in family(_no_trips(channel))])
 
 
-def _no_trips() -> Signals:
-    return signals(Ragged.from_lengths(np.empty((0, 2)), []), np.empty(0, bool))
+def _families(channel: str) -> Families:
+    return {POSITION: POSITION_FAMILIES, SPEED: SPEED_FAMILIES}.get(channel, CHANNEL_FAMILIES)
+
+
+def _table(channel: str, source: object) -> np.ndarray:
+    columns = [column.values for family in _families(channel) for column in family(source)]
+    return np.ascontiguousarray(np.array(columns, np.float32).T)
+
+
+def _source(channel: str, readings: Ragged, speed_mps: Ragged) -> object:
+    """What a recorded channel's families read."""
+    return motion(speed_mps) if channel == SPEED else Channel(channel, apart(readings), motion(speed_mps))
+
+
+def _no_trips(channel: str) -> object:
+    if channel == POSITION:
+        return signals(Ragged.from_lengths(np.empty((0, 2)), []), np.empty(0, bool))
+    nothing = Ragged.from_lengths(np.empty(0), [])
+    return _source(channel, nothing, nothing)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from features.families.summaries import Column, column, ratio, total
+from features.families.reductions import ratio, total
+from features.families.summaries import Column, column
 from features.trips.signals import MOVING_MPS, Signals, shifted
 
 HARD_MPS2 = 3.0  # the usual telematics threshold for a harsh event

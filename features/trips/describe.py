@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from features.families.summaries import total
+from features.families.reductions import total
 from features.families.table import feature_table
 from features.trips.ragged import Ragged
 from features.trips.signals import MOVING_MPS, signals

@@ -16,25 +16,51 @@ HEADING_MPS = 1.5  # below this, the heading of a step is noise
 
 
 @dataclass(frozen=True)
-class Signals:
-    """One value a second for many trips end to end. NaN where unknown: at a trip's start, in a gap, at a jump."""
+class Motion:
+    """What speed alone tells. One value a second for many trips end to end.
+
+    NaN where unknown: at a trip's start, in a gap, at a jump.
+    """
 
     offsets: np.ndarray
-    xy_m: np.ndarray
-    step_m: np.ndarray  # as recorded, gaps and jumps included
-    hyperjump: np.ndarray
     speed_mps: np.ndarray
     acceleration_mps2: np.ndarray
     jerk_mps3: np.ndarray
-    turn_rad: np.ndarray  # signed change of heading
-    centripetal_mps2: np.ndarray
-    cross_m2ps2: np.ndarray
     smooth_speed_mps: np.ndarray
     smooth_acceleration_mps2: np.ndarray
     smooth_jerk_mps3: np.ndarray
+
+
+@dataclass(frozen=True)
+class Signals(Motion):
+    """And what positions add."""
+
+    xy_m: np.ndarray
+    step_m: np.ndarray  # as recorded, gaps and jumps included
+    hyperjump: np.ndarray
+    turn_rad: np.ndarray  # signed change of heading
+    centripetal_mps2: np.ndarray
+    cross_m2ps2: np.ndarray
     smooth_centripetal_mps2: np.ndarray
     curvature_pm: np.ndarray
     side_jerk_mps3: np.ndarray
+
+
+def motion(speed_mps: Ragged) -> Motion:
+    speed = apart(speed_mps)
+    acceleration = change(speed)
+    acceleration[np.abs(acceleration) > MAX_ACCELERATION_MPS2] = np.nan
+    sustained = smoothed(acceleration)
+    return Motion(
+        speed_mps.offsets, speed, acceleration, change(acceleration), smoothed(speed), sustained, change(sustained)
+    )
+
+
+def apart(readings: Ragged) -> np.ndarray:
+    """The values with a NaN at each trip's start, so that no difference or average reaches into the next trip."""
+    values = readings.values.astype(float)
+    values[readings.offsets[:-1][readings.lengths > 0]] = np.nan
+    return values
 
 
 def signals(xy_m: Ragged, observed: np.ndarray) -> Signals:
@@ -42,31 +68,21 @@ def signals(xy_m: Ragged, observed: np.ndarray) -> Signals:
     step, step_m, hyperjump = steps(xy_m)
     sound = observed & np.roll(observed, 1) & ~hyperjump
     step, speed = np.where(sound, step, np.nan), np.where(sound, step_m, np.nan)
-
-    acceleration = _change(speed)
-    acceleration[np.abs(acceleration) > MAX_ACCELERATION_MPS2] = np.nan
+    along = motion(Ragged(speed, xy_m.offsets))
     relative = step * shifted(step, 1).conj()
     turn = np.where(np.minimum(speed, shifted(speed, 1)) >= HEADING_MPS, np.angle(relative), np.nan)
     sideways = turn * (speed + shifted(speed, 1)) / 2
-    smooth_speed = _smoothed(speed)
-    smooth_acceleration = _smoothed(acceleration)
     return Signals(
-        offsets=xy_m.offsets,
+        **vars(along),
         xy_m=xy_m.values,
         step_m=step_m,
         hyperjump=hyperjump,
-        speed_mps=speed,
-        acceleration_mps2=acceleration,
-        jerk_mps3=_change(acceleration),
         turn_rad=_tidy(turn),
         centripetal_mps2=_tidy(np.abs(sideways)),
         cross_m2ps2=_tidy(np.abs(relative.imag)),
-        smooth_speed_mps=smooth_speed,
-        smooth_acceleration_mps2=smooth_acceleration,
-        smooth_jerk_mps3=_change(smooth_acceleration),
-        smooth_centripetal_mps2=np.abs(_smoothed(sideways)),
-        curvature_pm=_tidy(np.abs(_smoothed(turn)) / np.maximum(smooth_speed, HEADING_MPS)),
-        side_jerk_mps3=_change(sideways),
+        smooth_centripetal_mps2=np.abs(smoothed(sideways)),
+        curvature_pm=_tidy(np.abs(smoothed(turn)) / np.maximum(along.smooth_speed_mps, HEADING_MPS)),
+        side_jerk_mps3=change(sideways),
     )
 
 
@@ -86,16 +102,20 @@ def shifted(values: np.ndarray, seconds: int) -> np.ndarray:
     return moved
 
 
+def positive(values: np.ndarray) -> np.ndarray:
+    return np.where(values > 0, values, np.nan)
+
+
 def _tidy(values: np.ndarray) -> np.ndarray:
     # Rounded positions put many values exactly on a bin's edge; float dust must not pick the side.
     return np.round(values, 6)
 
 
-def _change(values: np.ndarray) -> np.ndarray:
+def change(values: np.ndarray) -> np.ndarray:
     return _tidy(values - shifted(values, 1))
 
 
-def _smoothed(values: np.ndarray) -> np.ndarray:
+def smoothed(values: np.ndarray) -> np.ndarray:
     return _tidy((shifted(values, 1) + 2 * values + shifted(values, -1)) / 4)
 
 

@@ -74,7 +74,7 @@ def test_a_trip_owes_nothing_to_its_neighbours(trip_at, seed, seconds):
     np.testing.assert_array_equal(together, describe([trip]).features[0])
 
 
-@given(st.lists(st.lists(st.floats(0, 9) | st.just(np.nan), max_size=12), min_size=1, max_size=4))
+@given(st.lists(st.lists(st.floats(0, 9, width=32) | st.just(np.nan), max_size=12), min_size=1, max_size=4))
 def test_summaries_match_numpy(items):
     ragged = Ragged.of([np.array(item, float) for item in items])
     series = Series("s", "s", "", ragged.values, ragged.offsets)
@@ -84,7 +84,7 @@ def test_summaries_match_numpy(items):
             assert np.isnan(quantile.values[i])
             continue
         assert quantile.values[i] == pytest.approx(np.quantile(known, 0.3))
-        assert series.mean().values[i] == pytest.approx(np.mean(known))
+        assert next(series.means()).values[i] == pytest.approx(np.mean(known))
         assert shares[:, i] == pytest.approx(np.histogram(known, [0, 2, 5, 99])[0] / len(known))
 
 
