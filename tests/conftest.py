@@ -32,7 +32,7 @@ def fleet(tmp_path_factory):
 def fixes(tmp_path_factory):
     """The same fleet as a DataFrame of latitudes and longitudes."""
     folder = tmp_path_factory.mktemp("table") / "fleet"
-    pipeline.simulate(folder, drivers=8, trips=50, layout="table", jobs=1, progress=False)
+    pipeline.simulate(folder, drivers=8, trips=50, layout="table", plain=True, jobs=1, progress=False)
     return pd.read_csv(folder / "trips.csv", dtype={"driver": str, "trip": str})
 
 

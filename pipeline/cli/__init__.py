@@ -104,6 +104,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--foreign-share", "share of foreign trips (default: 0.1)", "simulate", type=float)
     add("--household", "foreign trips are a second driver's in the same car", "simulate", action="store_true")
     add("--layout", "x,y files (the default), or one lat/lon table", "simulate", choices=("folders", "table"))
+    add("--plain", "a table with none of the hard cases, but those asked for", "simulate", action="store_true")
+    add("--towns", "towns far apart (default for a table: one for every four drivers)", "simulate", type=int)
+    for name, whose, default in [
+        ("--shared-cars", "cars with a regular second driver", 0.2),
+        ("--handovers", "cars that pass to someone else", 0.1),
+        ("--clean-cars", "cars that only their owner drives", 0.4),
+        ("--life-changes", "clean cars with a move, a new job or a holiday", 0.5),
+        ("--doorstep-share", "strangers who start or end at the owner's home", 0.5),
+        ("--mixed-loggers", "cars that log less often or less finely", 0.5),
+    ]:
+        add(name, f"share of {whose} (default for a table: {default})", "simulate", type=float, metavar="SHARE")
+    add("--speed", "write the car's own speed (default for a table)", "simulate", action=argparse.BooleanOptionalAction)
 
     for name, (_, groups) in COMMANDS.items():
         for option in fields(Settings):

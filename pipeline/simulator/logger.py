@@ -1,5 +1,6 @@
 """What a GPS logger makes of a drive, and how the competition disguised it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,17 @@ class Logger(NamedTuple):
     calm: float  # share of the error left while the car stands, since receivers filter harder then
 
 
+@dataclass(frozen=True)
+class LogFormat:
+    """How much of what the receiver knows a logger keeps."""
+
+    interval_s: int
+    decimals: int
+
+
+FINEST = LogFormat(1, 6)
+OTHER_FORMATS = [LogFormat(1, 5), LogFormat(2, 6), LogFormat(3, 5), LogFormat(3, 6), LogFormat(5, 5)]
+
 TYPICAL = np.array(Logger(0.19, 1.5, 1.0, 0.3))
 # Deviations of the logarithms: receivers differ, and so does reception from trip to trip.
 BETWEEN_LOGGERS = np.array(Logger(0.22, 0.2, 0.6, 0.35))
@@ -26,6 +38,8 @@ DROPOUT_CHANCE = 0.07  # for each trip; with spikes, this gives a hyperjump to o
 DROPOUT_S = (3, 40)
 SPIKE_CHANCE = 0.02
 SPIKE_M = 50.0
+SPEED_FACTOR = (1.01, 0.015)  # mean and deviation of a car's reported speed over its true one: tyres differ and wear
+SPEED_NOISE = 0.003  # relative, in each reading
 TRIM_START_S, TRIM_END_S = 50, 15  # at most; real trips mostly begin on the move and end at rest
 
 
@@ -48,6 +62,16 @@ def record(true_m: np.ndarray, usual: Logger, rng: np.random.Generator) -> tuple
         lost = rng.integers(1, len(seconds))
         seconds = seconds[(seconds < lost) | (seconds >= lost + rng.integers(*DROPOUT_S))]
     return seconds, fixes_m[seconds]
+
+
+def draw_speed_factor(rng: np.random.Generator) -> float:
+    return rng.normal(*SPEED_FACTOR)
+
+
+def reported_speed_kmh(true_m: np.ndarray, factor: float, rng: np.random.Generator) -> np.ndarray:
+    """The speed each second as the wheels give it: in whole km/h, zero at rest, and free of the receiver's errors."""
+    speed_mps = np.abs(np.gradient(true_m))
+    return np.rint(3.6 * speed_mps * rng.normal(factor, SPEED_NOISE, len(true_m))).astype(int)
 
 
 def disguise(fixes_m: np.ndarray, rng: np.random.Generator) -> np.ndarray:

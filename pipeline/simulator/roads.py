@@ -33,7 +33,7 @@ _BENDS = np.sin(np.pi * _T) * np.sin(np.pi * np.outer([1, 2, 3], _T)) / np.array
 
 
 @dataclass(frozen=True)
-class Town:
+class Roads:
     """Block [axis, i, j] leads from junction (i, j) to the next one along that axis."""
 
     junction_m: np.ndarray  # (SIDE, SIDE)
@@ -53,10 +53,10 @@ class Route:
     stop_chance: np.ndarray  # for each junction
 
 
-@lru_cache(maxsize=1)
-def build_town(seed: int) -> Town:
-    """The same town for the same seed, so that each worker builds its own and none is sent one."""
-    rng = np.random.default_rng(seed)
+@lru_cache(maxsize=16)
+def build_roads(seed: int, layout: int = 0) -> Roads:
+    """The same roads for the same numbers, so that each worker builds its own and none is sent them."""
+    rng = np.random.default_rng([seed, 0, layout] if layout else seed)
     east_west, north_south = rng.choice(len(ROAD_SHARE), (2, SIDE), p=ROAD_SHARE)
     road_class = np.array(np.broadcast_arrays(east_west[None, :], north_south[:, None]))
     # A broad warp sweeps whole districts round, so that roads cross at all angles.
@@ -65,7 +65,7 @@ def build_town(seed: int) -> Town:
     east_m, north_m = BLOCK_M * (np.indices((SIDE, SIDE)) - SIDE / 2) + shift_m
     limit_mps = LIMIT_MPS[road_class] * rng.lognormal(0, 0.1, road_class.shape)
     bend_m = BEND_M[road_class, None] * rng.normal(size=(*road_class.shape, len(_BENDS)))
-    return Town(east_m + 1j * north_m, road_class, limit_mps, bend_m)
+    return Roads(east_m + 1j * north_m, road_class, limit_mps, bend_m)
 
 
 def junction_near(start: Junction, offset_m: complex) -> Junction:
@@ -79,9 +79,9 @@ def junction_near(start: Junction, offset_m: complex) -> Junction:
     return move(start[0], offset_m.real), move(start[1], offset_m.imag)
 
 
-def find_route(town: Town, waypoints: tuple[Junction, ...]) -> Route:
+def find_route(roads: Roads, waypoints: tuple[Junction, ...]) -> Route:
     """The quickest roads through the waypoints, of which at least two must differ."""
-    legs = [_quickest(town.limit_mps, *a, *b)[1:] for a, b in pairwise(waypoints)]
+    legs = [_quickest(roads.limit_mps, *a, *b)[1:] for a, b in pairwise(waypoints)]
     junctions = np.concatenate([np.array(waypoints[:1]), *legs])
     step = np.diff(junctions, axis=0)
     axis, low = np.abs(step[:, 1]), np.minimum(junctions[:-1], junctions[1:])
@@ -89,9 +89,9 @@ def find_route(town: Town, waypoints: tuple[Junction, ...]) -> Route:
 
     # Each block is drawn from its low end, whichever way it is driven, so that it has one shape.
     in_a_row = low[:, None] + np.abs(step)[:, None] * np.arange(-1, 3)[:, None]
-    knots_m = town.junction_m[in_a_row[..., 0], in_a_row[..., 1]]
+    knots_m = roads.junction_m[in_a_row[..., 0], in_a_row[..., 1]]
     sideways = 1j * (knots_m[:, 2] - knots_m[:, 1]) / BLOCK_M
-    points_m = np.c_[knots_m @ _SPLINE + sideways[:, None] * (town.bend_m[block] @ _BENDS), knots_m[:, 2]]
+    points_m = np.c_[knots_m @ _SPLINE + sideways[:, None] * (roads.bend_m[block] @ _BENDS), knots_m[:, 2]]
     points_m = np.where(step.sum(axis=1, keepdims=True) > 0, points_m, points_m[:, ::-1])[:, 1:].ravel()
 
     along_m = np.cumsum(np.abs(np.diff(points_m, prepend=points_m[0])))
@@ -101,8 +101,8 @@ def find_route(town: Town, waypoints: tuple[Junction, ...]) -> Route:
     curvature_per_m = np.abs(np.angle(heading[1:] * heading[:-1].conj())) / STEP_M
     junction_at_m = along_m[BLOCK_POINTS - 1 : -1 : BLOCK_POINTS]
     block_of_point = np.searchsorted(junction_at_m, STEP_M * np.arange(len(curvature_per_m)))
-    stop_chance = STOP_CHANCE[town.road_class[block][:-1]]
-    return Route(path_m[1:-1], town.limit_mps[block][block_of_point], curvature_per_m, junction_at_m, stop_chance)
+    stop_chance = STOP_CHANCE[roads.road_class[block][:-1]]
+    return Route(path_m[1:-1], roads.limit_mps[block][block_of_point], curvature_per_m, junction_at_m, stop_chance)
 
 
 @njit(cache=True)

@@ -29,7 +29,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fixes(home):
-    pipeline.simulate(home / "fleet", drivers=5, trips=40, foreign_share=0.15, layout="table", **QUIET)
+    pipeline.simulate(home / "fleet", drivers=5, trips=40, foreign_share=0.15, layout="table", plain=True, **QUIET)
     table = pd.read_csv(home / "fleet/trips.csv", dtype={"driver": str}, parse_dates=["time"])
     return table.assign(driver=table["driver"].replace({"1": SCRIPT, "2": CLIMBER}))
 

@@ -1,5 +1,5 @@
 import errno
-from dataclasses import replace
+import hashlib
 from itertools import combinations
 
 import numpy as np
@@ -13,10 +13,12 @@ from sklearn.metrics import roc_auc_score
 from pipeline import simulator
 from pipeline.errors import InputError
 from pipeline.simulator import driving, logger, roads, simulate
-from pipeline.simulator.fleet import Fleet, draw_folder
+from pipeline.simulator.book import Book, Car
+from pipeline.simulator.cars import draw_folder
+from pipeline.simulator.towns import OPEN_TOWN
 
 SMALL = {"drivers": 3, "trips": 20, "jobs": 1, "progress": False}
-FLEET = Fleet(trips=200, foreign_share=0.2, household=False, seed=0)
+TRIPS = 200
 
 
 def contents(folder):
@@ -31,8 +33,12 @@ def speed_mps(path_m):
     return np.abs(np.diff(path_m))
 
 
-def draw_folders(fleet):
-    return [draw_folder(fleet, np.random.default_rng(number)) for number in range(6)]
+def draw_folders(kind):
+    """Six folders of a plain fleet, a fifth foreign: strangers' trips, or a housemate's."""
+    cases = dict.fromkeys(["towns", "shared_cars", "handovers", "clean_cars", "life_changes", "doorstep_share"], 0)
+    book = Book(6, TRIPS, 0, 0.2, plain=True, household=True, mixed_loggers=0, speed=False, **cases)
+    car = Car(1, kind, 0.2, OPEN_TOWN, (logger.FINEST, logger.FINEST))
+    return [draw_folder(book, car, np.random.default_rng(number)) for number in range(6)]
 
 
 def shares_road(folder):
@@ -49,7 +55,7 @@ def sharing_by_truth(folders):
 
 @pytest.fixture(scope="module")
 def folders():
-    return draw_folders(FLEET)
+    return draw_folders("strangers")
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +66,7 @@ def drives(folders):
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     root = tmp_path_factory.mktemp("fleets")
-    return {layout: simulate(root / layout, layout=layout, **SMALL) for layout in ("folders", "table")}
+    return {layout: simulate(root / layout, layout=layout, plain=True, **SMALL) for layout in ("folders", "table")}
 
 
 def test_folders_have_the_competitions_format(written):
@@ -75,9 +81,9 @@ def test_folders_have_the_competitions_format(written):
         assert len(xy_m) > 120 and np.array_equal(xy_m, xy_m.round(1))
 
 
-def test_the_table_is_the_same_fleet_undisguised(written):
+def test_the_plain_table_is_the_same_fleet_undisguised(written):
     files = contents(written["table"])
-    assert set(files) == {"trips.csv", "truth.csv"}
+    assert set(files) == {"trips.csv", "truth.csv", "truth.json"}
     assert files["truth.csv"] == (written["folders"] / "truth.csv").read_bytes()
     table = pd.read_csv(written["table"] / "trips.csv", parse_dates=["time"])
     assert list(table) == ["driver", "trip", "time", "lat", "lon"]
@@ -90,6 +96,12 @@ def test_the_table_is_the_same_fleet_undisguised(written):
         disguised_mps = np.hypot(*np.diff(xy_m, axis=0).T)
         stretches = np.lib.stride_tricks.sliding_window_view(true_mps, len(disguised_mps))
         assert np.abs(stretches - disguised_mps).max(axis=1).min() < 0.3
+
+
+def test_the_competitions_fleet_stays_as_it_was_released(written):
+    truth = (written["folders"] / "truth.csv").read_bytes()
+    assert hashlib.sha256(truth).hexdigest()[:16] == "30a2be66f188cbcd"
+    assert (written["folders"] / "drivers/3/20.csv").read_text().splitlines()[-1] == "-355.5,-525.4"
 
 
 def test_bytes_depend_on_the_seed_and_not_on_jobs(written, tmp_path):
@@ -110,6 +122,11 @@ def test_bytes_depend_on_the_seed_and_not_on_jobs(written, tmp_path):
         {"layout": "zip"},
         {"seed": -1},
         {"jobs": 0},
+        {"towns": 4},
+        {"speed": True},
+        {"handovers": 1.5},
+        {"shared_cars": 0.6, "clean_cars": 0.6},
+        {"household": True, "shared_cars": 0.1},
     ],
 )
 def test_senseless_settings_are_refused(tmp_path, setting):
@@ -158,7 +175,7 @@ def test_trips_resemble_real_ones(drives):
 
 def test_numbers_and_dates_tell_nothing(folders, drives):
     own = np.array([trip.own for trip in drives])
-    assert roc_auc_score(own, np.tile(np.arange(FLEET.trips), len(folders))) == pytest.approx(0.5, abs=0.06)
+    assert roc_auc_score(own, np.tile(np.arange(TRIPS), len(folders))) == pytest.approx(0.5, abs=0.06)
     starts_s = np.array([trip.start for trip in drives]).astype(int)
     assert ks_2samp(starts_s[own], starts_s[~own]).pvalue > 0.01
 
@@ -173,7 +190,7 @@ def test_a_housemate_uses_the_same_roads_and_drives_differently():
     def typical_acceleration(trip):
         return np.quantile(np.diff(speed_mps(trip.fixes_m[::3])), 0.97)
 
-    folders = draw_folders(replace(FLEET, household=True))
+    folders = draw_folders("shared")
     sharing = sharing_by_truth(folders)
     assert sharing[False] == pytest.approx(sharing[True], abs=0.1)
     aucs = [roc_auc_score([t.own for t in folder], [typical_acceleration(t) for t in folder]) for folder in folders]
@@ -181,7 +198,7 @@ def test_a_housemate_uses_the_same_roads_and_drives_differently():
 
 
 def test_a_road_has_one_shape_in_both_directions():
-    town, waypoints = roads.build_town(0), ((1, 1), (9, 4), (6, 12))
+    town, waypoints = roads.build_roads(0), ((1, 1), (9, 4), (6, 12))
     there, back = (roads.find_route(town, way).path_m for way in (waypoints, waypoints[::-1]))
     assert cKDTree(points(there)).query(points(back[10:-10]))[0].max() < roads.STEP_M
     assert abs(there[0] - town.junction_m[1, 1]) < 50 and abs(there[-1] - town.junction_m[6, 12]) < 50
@@ -189,7 +206,7 @@ def test_a_road_has_one_shape_in_both_directions():
 
 @pytest.mark.parametrize("step", [(1, 1), (1, -1), (-1, 1), (-1, -1)])
 def test_the_quickest_way_beats_every_other(step):
-    limit_mps = roads.build_town(0).limit_mps
+    limit_mps = roads.build_roads(0).limit_mps
 
     def time_s(junctions):
         axis, low = np.abs(np.diff(junctions[:, 1])), np.minimum(junctions[:-1], junctions[1:])
@@ -212,7 +229,7 @@ def test_the_quickest_way_beats_every_other(step):
     ],
 )
 def test_each_habit_shows_in_the_driving(habit, measure):
-    route = roads.find_route(roads.build_town(0), ((20, 20), (28, 26)))
+    route = roads.find_route(roads.build_roads(0), ((20, 20), (28, 26)))
     usual = driving.Habits(*driving.TYPICAL)
     gentle = usual._replace(**{habit: getattr(usual, habit) / 2})
     paths_m = [driving.drive(route, habits, np.random.default_rng(0)) for habits in (gentle, usual)]
