@@ -26,24 +26,21 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath={"reassoc"})
 def sums_by_state(values: np.ndarray, offsets: np.ndarray, numbers: np.ndarray, states: int) -> np.ndarray:
     """Shape (3, trips, states): the count of known values, their sum and their sum of squares."""
     sums = np.zeros((3, len(offsets) - 1, states))
     for trip in range(len(offsets) - 1):
-        i, end = offsets[trip], offsets[trip + 1]
-        while i < end:  # states come in runs, whose sums can stay in registers
-            number, count, running, squares = numbers[i], 0, 0.0, 0.0
-            while i < end and numbers[i] == number:
-                value = 0.0 if np.isnan(values[i]) else values[i]
-                count += not np.isnan(values[i])
+        own, own_numbers = values[offsets[trip] : offsets[trip + 1]], numbers[offsets[trip] : offsets[trip + 1]]
+        for state in range(states):  # a vectorised pass for each state beats one pass that branches
+            count = running = squares = 0.0
+            for i in range(len(own)):
+                counts = (own_numbers[i] == state + 1) & (own[i] == own[i])
+                value = own[i] if counts else 0.0
+                count += 1.0 if counts else 0.0
                 running += value
                 squares += value * value
-                i += 1
-            if number:
-                sums[0, trip, number - 1] += count
-                sums[1, trip, number - 1] += running
-                sums[2, trip, number - 1] += squares
+            sums[0, trip, state], sums[1, trip, state], sums[2, trip, state] = count, running, squares
     return sums
 
 
@@ -70,65 +67,75 @@ def sums_of_products(a: np.ndarray, b: np.ndarray, offsets: np.ndarray, lag: int
 
 @dataclass(frozen=True)
 class Sorted:
-    """Known values as float32, in order of trip, state and size."""
+    """Each trip's known values in each state, as float32, in order of size."""
 
     values: np.ndarray
-    bounds: np.ndarray  # (trips, states + 1): where each state's values begin and end
+    firsts: np.ndarray  # (trips, states): where they begin
+    ends: np.ndarray
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
         """Shape (trips, states, levels)."""
-        return _quantiles(self.values, self.bounds, levels)
+        return _quantiles(self.values, self.firsts, self.ends, levels)
 
     def shares(self, edges: np.ndarray) -> np.ndarray:
         """Shape (trips, states, edges): of the values from the first edge up, the share from each edge to the next."""
-        reached = _count_reaching(self.values, self.bounds, edges.astype(np.float32))
+        reached = _count_reaching(self.values, self.firsts, self.ends, edges.astype(np.float32))
         return ratio(reached[..., :-1] - reached[..., 1:], reached[..., :1])
 
 
 def sort_by_state(values: np.ndarray, offsets: np.ndarray, numbers: np.ndarray, states: int) -> Sorted:
-    dealt, bounds = _deal(values, offsets, numbers, states)
-    firsts, ends = bounds[:, :-1].ravel(), bounds[:, 1:].ravel()
-    several = ends - firsts > 1
+    dealt, firsts, ends = _deal(values, offsets, numbers, states)
+    several = ends - firsts >= 2
     for first, end in zip(firsts[several].tolist(), ends[several].tolist(), strict=True):
         dealt[first:end].sort()  # numpy's vectorised sort beats numba's several times over
-    return Sorted(dealt, bounds)
+    return Sorted(dealt, firsts, ends)
 
 
 @njit(cache=True)
-def _deal(values: np.ndarray, offsets: np.ndarray, numbers: np.ndarray, states: int) -> tuple[np.ndarray, np.ndarray]:
-    """`Sorted`'s parts, but with each state's values still in order of time."""
-    dealt, bounds = np.empty(len(values) + 1, np.float32), np.zeros((len(offsets) - 1, states + 1), np.int64)
-    count = 0
-    for trip in range(len(bounds)):
+def _deal(
+    values: np.ndarray, offsets: np.ndarray, numbers: np.ndarray, states: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`Sorted`'s parts, but with the values still in order of time. Each state has room for them all."""
+    room = len(values) + 1
+    dealt, cursor = np.empty(room * (states + 1), np.float32), np.empty(states + 1, np.uint64)
+    firsts, ends = np.empty((len(offsets) - 1, states), np.int64), np.empty((len(offsets) - 1, states), np.int64)
+    for number in range(states + 1):
+        cursor[number] = number * room
+    for trip in range(len(firsts)):
+        own, own_numbers = values[offsets[trip] : offsets[trip + 1]], numbers[offsets[trip] : offsets[trip + 1]]
+        cursor[0] = 0  # seconds of no state are written here, and forgotten
         for state in range(states):
-            bounds[trip, state] = count
-            for i in range(offsets[trip], offsets[trip + 1]):
-                dealt[count] = values[i]
-                count += (numbers[i] == state + 1) & (not np.isnan(values[i]))
-        bounds[trip, states] = count
-    return dealt, bounds
+            firsts[trip, state] = cursor[state + 1]
+        for i in range(len(own)):
+            dealt[cursor[own_numbers[i]]] = own[i]
+            cursor[own_numbers[i]] += np.uint64(own[i] == own[i])
+        for state in range(states):
+            ends[trip, state] = cursor[state + 1]
+    return dealt, firsts, ends
 
 
 @njit(cache=True)
-def _quantiles(values: np.ndarray, bounds: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    table = np.full((len(bounds), bounds.shape[1] - 1, len(levels)), np.nan)
+def _quantiles(values: np.ndarray, firsts: np.ndarray, ends: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    table = np.empty((len(firsts), firsts.shape[1], len(levels)))
     for trip in range(len(table)):
         for state in range(table.shape[1]):
-            first, last = bounds[trip, state], bounds[trip, state + 1] - 1
-            for i in range(len(levels) if last - first + 1 >= MIN_SECONDS else 0):
-                rank = (last - first) * levels[i]
-                below, above = values[first + int(rank)], values[min(first + int(rank) + 1, last)]
-                table[trip, state, i] = below + (np.float64(above) - below) * (rank - int(rank)) + 0.0  # never -0
+            first, last = firsts[trip, state], ends[trip, state] - 1
+            for i in range(len(levels)):
+                table[trip, state, i] = np.nan
+                if last - first + 1 >= MIN_SECONDS:
+                    rank = (last - first) * levels[i]
+                    below, above = values[first + int(rank)], values[min(first + int(rank) + 1, last)]
+                    table[trip, state, i] = below + (np.float64(above) - below) * (rank - int(rank)) + 0.0  # never -0
     return table
 
 
 @njit(cache=True)
-def _count_reaching(values: np.ndarray, bounds: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def _count_reaching(values: np.ndarray, firsts: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """How many values are at least each edge, and then a zero."""
-    counts = np.zeros((len(bounds), bounds.shape[1] - 1, len(edges) + 1))
+    counts = np.zeros((len(firsts), firsts.shape[1], len(edges) + 1))
     for trip in range(len(counts)):
         for state in range(counts.shape[1]):
-            at, end = bounds[trip, state], bounds[trip, state + 1]
+            at, end = firsts[trip, state], ends[trip, state]
             for i in range(len(edges)):
                 while at < end and values[at] < edges[i]:
                     at += 1

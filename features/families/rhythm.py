@@ -12,8 +12,8 @@ END_S = 60  # the longest stretch that is looked at, at either end of a trip
 
 
 def rhythm(s: Signals) -> Iterator[Column]:
-    pedal = np.where(s.speed_mps > 3, s.acceleration_mps2, np.nan)
-    yield from Series("acceleration", "acceleration", "mps2", pedal, s.offsets).persistence(1, 2, 3, 4, 6, 8, 12, 20)
+    pedal = Series("acceleration", "acceleration", "mps2", s.acceleration_mps2, s.offsets)
+    yield from pedal.where(s.speed_mps > 3).persistence(1, 2, 3, 4, 6, 8, 12, 20)
 
     for kind in manoeuvres(s):
         yield from kind.course(Series("speed", "speed", "mps", s.speed_mps, s.offsets), (1, 2, 3, 5, 8, 12))

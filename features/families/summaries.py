@@ -60,6 +60,10 @@ class Series:
     offsets: np.ndarray
     states: States | None = None
 
+    def derived(self, name: str, words: str, values: np.ndarray) -> "Series":
+        """Other values in the same unit. `words` has a place for this series' own."""
+        return replace(self, name=f"{self.name}_{name}", words=words.format(self.words), values=values)
+
     def within(self, states: States) -> "Series":
         return replace(self, states=states)
 
@@ -71,12 +75,12 @@ class Series:
 
     def means(self) -> Iterator[Column]:
         counts, sums, _ = self._sums
-        return self._columns("mean", "mean", ratio(sums, counts))
+        return self._columns("mean", "mean", ratio(sums, counts), self.unit)
 
     def deviations(self) -> Iterator[Column]:
         counts, sums, squares = self._sums
         variance = ratio(squares, counts) - ratio(sums, counts) ** 2
-        return self._columns("sd", "standard deviation of", np.sqrt(np.maximum(variance, 0)))
+        return self._columns("sd", "standard deviation of", np.sqrt(np.maximum(variance, 0)), self.unit)
 
     def quantiles(self, *percents: int) -> Iterator[Column]:
         table = self._sorted.quantiles(np.array(percents) / 100)
@@ -95,15 +99,26 @@ class Series:
                 meaning = f"share of {words} at {span} {UNITS[self.unit]}"
                 yield Column(f"share_{name}_from_{low:g}_{self.unit}", meaning, "", table[:, state, i])
 
+    def evenness(self) -> Iterator[Column]:
+        """The squared mean over the mean square: 1 for a constant, and near 0 for rare bursts."""
+        counts, sums, squares = self._sums
+        return self._columns("evenness", "evenness of", ratio(sums**2, counts * squares), "")
+
+    def share(self, holds: np.ndarray, name: str, words: str) -> Iterator[Column]:
+        """The share of the known seconds in which this holds. `words` has a place for the series' own."""
+        shares = ratio(self.where(holds)._sums[0], self._sums[0])
+        for (label, meaning), values in zip(self._labels, shares.T, strict=True):
+            yield column(f"share_{name}_{label}", "", words.format(meaning), values)
+
     def persistence(self, *lags_s: int) -> Iterator[Column]:
         """Autocorrelation about zero, which suits a signal that swings both ways."""
-        for lag_s in lags_s:
-            _, _, _, squares, earlier_squares, products = sums_of_products(
-                self.values, self.values, self.offsets, lag_s
-            )
-            agreement = ratio(products, (squares + earlier_squares) / 2)
-            meaning = f"autocorrelation of {self.words} at {lag_s} s"
-            yield column(f"{self.name}_autocorrelation_{lag_s}", "", meaning, agreement)
+        for number, (name, words) in enumerate(self._labels, 1):
+            values = np.where(self._numbers == number, self.values, np.nan)
+            for lag_s in lags_s:
+                *_, squares, earlier_squares, products = sums_of_products(values, values, self.offsets, lag_s)
+                agreement = ratio(products, (squares + earlier_squares) / 2)
+                meaning = f"autocorrelation of {words} at {lag_s} s"
+                yield column(f"{name}_autocorrelation_{lag_s}", "", meaning, agreement)
 
     @property
     def _labels(self) -> list[tuple[str, str]]:
@@ -122,6 +137,6 @@ class Series:
     def _sorted(self) -> Sorted:
         return sort_by_state(self.values, self.offsets, self._numbers, len(self._labels))
 
-    def _columns(self, prefix: str, kind: str, table: np.ndarray) -> Iterator[Column]:
+    def _columns(self, prefix: str, kind: str, table: np.ndarray, unit: str) -> Iterator[Column]:
         for (name, words), values in zip(self._labels, table.T, strict=True):
-            yield column(f"{prefix}_{name}", self.unit, f"{kind} {words}", values)
+            yield column(f"{prefix}_{name}", unit, f"{kind} {words}", values)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from features.families.bands import bands
-from features.families.channel import Channel, levels_and_changes, timing
-from features.families.pedals import pedals, smoothness, starts_and_stops
+from features.families.channel import Channel, handling, levels
+from features.families.pedals import effort, smoothness, starts_and_stops
 from features.families.profiles import profiles
 from features.families.reductions import highest
 from features.families.rhythm import rhythm
-from features.families.summaries import Column
+from features.families.summaries import Column, Series
 from features.families.totals import totals
 from features.trips.ragged import Ragged
 from features.trips.signals import Signals, apart, motion, signals
@@ -24,8 +24,8 @@ Families = dict[Callable[[Any], Iterator[Column]], float]
 # Each family, and its weight in distances between trips. Rhythm's few columns would be drowned by the histograms.
 POSITION_FAMILIES: Families = {totals: 1.0, profiles: 1.0, bands: 1.0, rhythm: 1.5}
 # Recorded speed is far less noisy than positions, and so counts for more.
-SPEED_FAMILIES: Families = {pedals: 2.0, smoothness: 3.0, starts_and_stops: 2.0}
-CHANNEL_FAMILIES: Families = {levels_and_changes: 2.0, timing: 2.0}
+SPEED_FAMILIES: Families = {effort: 1.8, starts_and_stops: 1.8, smoothness: 2.5}
+CHANNEL_FAMILIES: Families = {levels: 1.5, handling: 3.0}
 
 
 def feature_table(s: Signals) -> np.ndarray:
@@ -71,7 +71,9 @@ def _table(channel: str, source: object) -> np.ndarray:
 
 def _source(channel: str, readings: Ragged, speed_mps: Ragged) -> object:
     """What a recorded channel's families read."""
-    return motion(speed_mps) if channel == SPEED else Channel(channel, apart(readings), motion(speed_mps))
+    if channel == SPEED:
+        return motion(speed_mps)
+    return Channel(Series("level", channel, "", apart(readings), readings.offsets), motion(speed_mps))
 
 
 def _no_trips(channel: str) -> object:

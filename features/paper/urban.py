@@ -29,11 +29,13 @@ class Windows:
 
 
 def capped_series(s: Signals) -> np.ndarray:
-    """Shape (seconds, CHANNELS). A second is NaN throughout unless it and the one before were both seen."""
-    position = s.xy_m[:, 0] + 1j * s.xy_m[:, 1]
-    step = position - shifted(position, 1)
-    turn_rad = np.abs(np.angle(step * shifted(step, 1).conj()))
-    turning = (s.speed_mps >= TURNING_MPS) & (shifted(s.speed_mps, 1) > 0)
+    """Shape (seconds, CHANNELS). A second is NaN throughout unless it and the one before were both seen.
+
+    Where positions do not show the change in angle, it is 0.
+    """
+    relative = s.velocity_mps * shifted(s.velocity_mps, 1).conj()
+    turn_rad = np.abs(np.angle(relative))
+    turning = (s.speed_mps >= TURNING_MPS) & (shifted(s.speed_mps, 1) > 0) & (np.abs(relative) > 0)
     angle_change = np.where(turning, np.sin(np.minimum(turn_rad, CAP_RAD)), 0)
     series = np.column_stack([s.speed_mps * KMH_PER_MPS, s.acceleration_mps2.clip(-CAP_MPS2, CAP_MPS2), angle_change])
     series[np.isnan(s.acceleration_mps2)] = np.nan
@@ -58,11 +60,13 @@ def window_statistics(series: np.ndarray) -> np.ndarray:
 
 def window_signals(s: Signals, seconds: np.ndarray) -> Signals:
     """Each window as a trip of its own, built from its steps alone, so that nothing else of the trip shows through."""
-    tracks, observed = [], []
+    tracks, observed, speeds = [], [], []
     for window in seconds:
         # Two idle steps, the first unobserved, part the stretches: a cut must not read as a swerve or a jolt.
         cuts = np.repeat(np.flatnonzero(np.diff(window) > 1) + 1, 2)
-        steps_m = np.insert(s.xy_m[window] - s.xy_m[window - 1], cuts, 0, axis=0)
-        tracks.append(np.vstack([[0, 0], steps_m.cumsum(axis=0)]))
-        observed.append(np.r_[True, np.insert(np.ones(len(window), bool), cuts, np.arange(len(cuts)) % 2 == 1)])
-    return signals(Ragged.of(tracks), np.concatenate(observed))
+        position = np.r_[0, np.insert(np.nan_to_num(s.velocity_mps[window]), cuts, 0).cumsum()]
+        seen = np.insert(~np.isnan(s.velocity_mps[window]), cuts, np.arange(len(cuts)) % 2 == 1)
+        tracks.append(np.c_[position.real, position.imag])
+        observed.append(np.r_[True, seen])
+        speeds.append(np.r_[np.nan, np.insert(s.speed_mps[window], cuts, np.nan)])
+    return signals(Ragged.of(tracks), np.concatenate(observed), np.concatenate(speeds))
