@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from features.trips.driving import driving_signals
 from features.trips.ragged import Ragged
 from features.trips.series import channels
 from features.trips.tripset import shuffled_keys
@@ -64,7 +65,7 @@ def train_trunks(session: Session, fleet: Sequence[tuple[Filed, int | None]]) ->
 
 def _examples(folder: Filed) -> tuple[Ragged, np.ndarray]:
     trips = folder.load()
-    series = channels(trips.signals())
+    series = channels(driving_signals(trips))
     return Ragged.of([series[i][:MOST_SECONDS] for i in range(len(series))]), trips.features
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from features.paper.heatmap import ACCELERATION_EDGES_MPS2, SPEED_EDGES_KMH, heatmap
 from features.paper.urban import KMH_PER_MPS
+from features.trips.driving import driving_signals
 from features.trips.signals import MOVING_MPS
 from features.trips.tripset import TripSet
 from pipeline.report.charts import Axis, Chart, cell_chart, line_chart, spaced
@@ -29,7 +30,7 @@ def profile(trips: TripSet, most_trips: int) -> Profile | None:
     styled = np.flatnonzero(trips.has_style)
     if not len(styled):
         return None
-    s = trips.take(styled[spaced(len(styled), most_trips)]).signals()
+    s = driving_signals(trips.take(styled[spaced(len(styled), most_trips)]))
     moving = s.speed_mps >= MOVING_MPS
     signals = (
         values[moving & ~np.isnan(values)] for values in (s.speed_mps * KMH_PER_MPS, s.acceleration_mps2, s.jerk_mps3)

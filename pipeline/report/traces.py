@@ -3,6 +3,7 @@
 import numpy as np
 
 from features.paper.urban import KMH_PER_MPS
+from features.trips.driving import driving_signals, seconds_logged
 from features.trips.ragged import Ragged
 from features.trips.tripset import TripSet
 from pipeline.report.charts import Axis, Chart, line_chart, spaced
@@ -13,7 +14,7 @@ USUAL_TRACES, USUAL_POINTS, TRIP_POINTS = 3, 200, 400  # more traces only blur
 def speed_charts(suspects: TripSet, usual: TripSet) -> list[Chart | None]:
     """None for a trip that was not seen second by second. Gaps stay gaps."""
     styled = np.flatnonzero(usual.has_style)
-    apart_s = np.abs(suspects.track_cm.lengths[:, None] - usual.track_cm.lengths[styled])
+    apart_s = np.abs(seconds_logged(suspects)[:, None] - seconds_logged(usual)[styled])
     nearest = styled[np.argsort(apart_s, axis=1, kind="stable")[:, :USUAL_TRACES]]
     wanted = np.unique(nearest)
     traces, usual_traces = _speeds_kmh(suspects), _speeds_kmh(usual.take(wanted))
@@ -24,7 +25,8 @@ def speed_charts(suspects: TripSet, usual: TripSet) -> list[Chart | None]:
 
 
 def _speeds_kmh(trips: TripSet) -> Ragged:
-    return Ragged(trips.signals().smooth_speed_mps * KMH_PER_MPS, trips.track_cm.offsets)
+    s = driving_signals(trips)
+    return Ragged(s.smooth_speed_mps * KMH_PER_MPS, s.offsets)
 
 
 def _chart(trace: np.ndarray, usual: list[np.ndarray]) -> Chart:

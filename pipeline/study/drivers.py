@@ -6,6 +6,7 @@ import numpy as np
 
 from features.paper.heatmap import heatmap
 from features.paper.urban import STATISTICS, urban_windows, window_statistics
+from features.trips.driving import driving_signals
 from features.trips.tripset import TripSet
 from models.case import State
 from models.paper_net import probabilities
@@ -42,13 +43,13 @@ def styled_trips(folder: Filed) -> TripSet:
 
 def describe_driver(folder: Filed) -> tuple[int, np.ndarray, np.ndarray]:
     """The rest of a `Driver`: the coordinator has the folder already."""
-    s = styled_trips(folder).signals()
+    s = driving_signals(styled_trips(folder))
     each = window_statistics(urban_windows(s).series)
     return len(each), each.mean(axis=0) if len(each) else np.full(len(STATISTICS), np.nan), heatmap(s)
 
 
 def allocate(weights: State, folder: Filed) -> Allocation:
     trips = styled_trips(folder)
-    windows = urban_windows(trips.signals())
+    windows = urban_windows(driving_signals(trips))
     chances = probabilities(weights, windows.series)
     return Allocation(trips.name[windows.trips], chances.argmax(axis=1), chances.max(axis=1))

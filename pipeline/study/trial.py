@@ -6,6 +6,7 @@ import numpy as np
 
 from features.families.table import feature_table
 from features.paper.urban import STATISTICS, WINDOW_S, urban_windows, window_signals, window_statistics
+from features.trips.driving import driving_signals
 from features.trips.tripset import TripSet, shuffled_keys
 from models import paper_net
 from models.case import Case, Forest, State
@@ -50,7 +51,7 @@ class Trial:
         trips, test = TripSet.join(parts), np.concatenate(tests)
         driver = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
-        s = trips.signals()
+        s = driving_signals(trips)
         windows = urban_windows(s, self.length_s)
         order = np.argsort(shuffled_keys(trips.key[windows.trips], self.seed), kind="stable")
         rows, series = windows.trips[order], windows.series[order]
@@ -82,7 +83,7 @@ def stratified_test(mean_speed: np.ndarray, draw: np.ndarray) -> np.ndarray:
 def _split(folder: Filed, most: int, seed: int) -> tuple[TripSet, np.ndarray]:
     """A driver's urban trips and which of them are for testing. It is the same for every length of window."""
     trips = styled_trips(folder)
-    windows = urban_windows(trips.signals())
+    windows = urban_windows(driving_signals(trips))
     rows = np.argsort(shuffled_keys(trips.key[windows.trips], seed))[:most]
     mean_speed = window_statistics(windows.series[rows])[:, STATISTICS.index("mean_speed_kmh")]
     draw = np.random.default_rng([seed, folder.group]).random(len(rows))

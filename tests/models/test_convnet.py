@@ -30,6 +30,7 @@ def test_full_is_stored_and_scores_as_it_did(fleet, tmp_path, quick, true_auc):
 
 
 def test_training_repeats_from_the_seed_and_any_length_is_embedded(trip_at, monkeypatch):
+    from features.trips.driving import driving_signals
     from features.trips.series import channels
     from models.scorers.convnet.training import train
     from models.scorers.convnet.trunk import embeddings
@@ -38,6 +39,8 @@ def test_training_repeats_from_the_seed_and_any_length_is_embedded(trip_at, monk
     rng = np.random.default_rng(0)
     trips = describe([trip_at(np.cumsum(rng.uniform(8, 10, n) + 0j)) for n in (2, 5, 40, 200, 3000)])
     long = trips.take(trips.has_style)
-    runs = [train(channels(long.signals()), long.features, np.array([0, 1, -1]), seed, iter) for seed in (0, 0, 1)]
+    runs = [
+        train(channels(driving_signals(long)), long.features, np.array([0, 1, -1]), seed, iter) for seed in (0, 0, 1)
+    ]
     found = [embeddings(trips, {f"{k}/{name}": w for k in range(4) for name, w in run.items()}) for run in runs]
     assert np.isfinite(found).all() and np.array_equal(found[0], found[1]) and not np.array_equal(found[0], found[2])

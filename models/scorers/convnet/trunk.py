@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from features.trips.driving import driving_signals
 from features.trips.ragged import Ragged
 from features.trips.series import CHANNELS, channels, speed_mps
 from features.trips.tripset import TripSet
@@ -82,7 +83,7 @@ def projected(habits: np.ndarray, weights: State) -> np.ndarray:
 
 def embeddings(trips: TripSet, trunks: State, *, new: bool = False) -> np.ndarray:
     """Shape (trips, TRUNKS, SIZE + HABITS). `new` trips are only scored, so each needs just its own trunk."""
-    series, result = channels(trips.signals()), np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
+    series, result = channels(driving_signals(trips)), np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
     with repeatable(0) as device:
         for k in range(TRUNKS):
             weights = under(str(k), trunks)
