@@ -1,32 +1,45 @@
 """Finding the fixes of one trip that do not say where the car was at that time."""
 
-from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.errors import InputError
 from pipeline.readers.cleaning.fixes import DRIVING_MPS, GRIP_MPS2, NOISE_M, Track, impossible, norm, steps, typical
+from pipeline.readers.cleaning.logs import Log
 
 SLOWEST_REFRESH_S = 5.0  # loggers that write faster than their receiver hold a fix this long
 PULL_AWAY_MPS2 = 4.0  # a brisk start from rest, or a firm stop
 BURST_FIXES = 10  # a receiver that is far off recovers within this many fixes
 MAX_FAR_OFF_SHARE = 0.3  # beyond this they are not one vehicle's fixes
 COARSE_CLOCK_S = 30.0  # several positions for each time, with times this far apart, means a clock without seconds
+SWERVE_MPS = 50.0  # however slow the tracker, no car changes its velocity by this much and at once changes it back
+FASTEST_STEADY_S = 0.75  # a logger with a shorter interval does not fix on whole seconds
+STAMPS = 9  # enough to tell late stamps from a lost fix
 
 
-def drop_faults(track: Track, cleaned: Counter[str]) -> Track:
-    """The fixes to keep, with the others counted in `cleaned`. Raises InputError where too few can be trusted."""
+def drop_faults(track: Track, log: Log) -> Track:
+    """The fixes to keep, with the others marked in the log. Raises InputError where too few can be trusted."""
     total, elsewhere = len(track), _check_shared_times(track)
-    for kind, find in (("repeated", _repeated), ("stale", _stale), ("far off", _spikes), ("far off", _bursts)):
-        if len(track) > 1 and (faulty := find(track)) is not None and faulty.any():
-            cleaned[kind] += int(faulty.sum())
-            track = Track(track.time_s[~faulty], track.world_m.compress(~faulty, axis=1))
-    if cleaned["far off"] + elsewhere > max(MAX_FAR_OFF_SHARE * total, 1) or not len(track):
+    if not track.step_s.all():  # stamps cut to whole seconds may fall on their neighbours
+        track = _steady_clock(track)
+    track = _drop(_drop(track, log, "repeated", _repeated), log, "stale", _stale)
+    fresh = len(track)
+    track = _drop(_drop(track, log, "far off", _spikes), log, "far off", _bursts)
+    if fresh - len(track) + elsewhere > max(MAX_FAR_OFF_SHARE * total, 1) or not len(track):
         raise InputError(
             "the positions jump about faster than a car can drive; if the rows are of several vehicles or trips, "
             "name their column with --columns driver=NAME or trip=NAME"
         )
-    return _steady_clock(track)
+    return _drop(_steady_clock(track), log, "repeated", _repeated)
+
+
+def _drop(track: Track, log: Log, fault: str, find: Callable[[Track], np.ndarray | None]) -> Track:
+    if len(track) < 2 or (faulty := find(track)) is None or not faulty.any():
+        return track
+    log.mark(track.rows[faulty], fault)
+    return track.without(faulty)
 
 
 def _check_shared_times(track: Track) -> int:
@@ -45,8 +58,17 @@ def _check_shared_times(track: Track) -> int:
 
 
 def _repeated(track: Track) -> np.ndarray:
-    """All but the first fix of each time."""
-    return np.concatenate(([False], track.step_s == 0))
+    """All but one fix of each time: the first or, of a lone pair, the one more in line with the fixes around it."""
+    repeated = np.concatenate(([False], track.step_s == 0))
+    if repeated.any():
+        time_s, world_m = track.time_s, track.world_m
+        first = np.flatnonzero(~repeated[1:-2] & repeated[2:-1] & ~repeated[3:]) + 1
+        first = first[~repeated[first - 1]]
+        part = (time_s[first] - time_s[first - 1]) / (time_s[first + 2] - time_s[first - 1])
+        due_m = world_m[:, first - 1] * (1 - part) + world_m[:, first + 2] * part
+        worse = first[norm(world_m[:, first] - due_m) > norm(world_m[:, first + 1] - due_m) + 0.5]
+        repeated[worse], repeated[worse + 1] = True, False
+    return repeated
 
 
 def _stale(track: Track) -> np.ndarray | None:
@@ -83,7 +105,8 @@ def _spikes(track: Track) -> np.ndarray | None:
     if size_mps.max(initial=0) <= GRIP_MPS2:
         return None
     before_s, after_s = track.step_s[:-1], track.step_s[1:]
-    violent = size_mps > (before_s + after_s) * (GRIP_MPS2 / 2 + NOISE_M / (before_s * after_s))
+    both_s = before_s + after_s
+    violent = size_mps > np.minimum(both_s * GRIP_MPS2 / 2, SWERVE_MPS) + both_s * NOISE_M / (before_s * after_s)
     against = -np.einsum("ij,ij->j", turn_mps[:, 1:], turn_mps[:, :-1])
     recoils = np.minimum(np.r_[0, against], np.r_[against, 0]) > 0.1 * size_mps**2
     around_mps = np.r_[0, size_mps, 0]
@@ -105,9 +128,23 @@ def _bursts(track: Track) -> np.ndarray | None:
 
 
 def _steady_clock(track: Track) -> Track:
-    """Receivers fix on whole seconds and apps stamp them a little late: round the times if that smooths the ride."""
+    """Receivers fix on whole seconds and apps stamp them late or early: restore those, if that smooths the ride."""
     written_s = track.time_s - track.time_s[0]
-    rounded_s = np.rint(written_s)
-    if (rounded_s == written_s).all() or not steps(rounded_s).all():
+    if len(track) < 3 or (track.step_s.all() and (np.rint(written_s) == written_s).all()):
         return track
-    return min(track, Track(rounded_s, track.world_m), key=lambda t: norm(steps(t.step_m / t.step_s)).sum())
+    if (interval_s := typical(track.step_s)) < FASTEST_STEADY_S:
+        return track
+    phase_s = np.angle(np.exp(2j * np.pi * written_s).sum()) / (2 * np.pi)
+    guesses_s = [np.rint(written_s - phase_s)]
+    if round(interval_s) == 1:  # each fix is then a second after the last, unless the stamps say otherwise for good
+        count = np.arange(len(track))
+        lateness_s = sliding_window_view(np.pad(written_s - phase_s - count, STAMPS // 2, "edge"), STAMPS)
+        guesses_s.append(count + np.rint(np.sort(lateness_s)[:, STAMPS // 2]))
+    guesses = [Track(time_s - time_s[0] + track.time_s[0], track.world_m, track.rows) for time_s in guesses_s]
+    return min([track, *(guess for guess in guesses if guess.step_s.min() >= 0)], key=_roughness_mps)
+
+
+def _roughness_mps(track: Track) -> float:
+    if not track.step_s.all():
+        track = track.without(_repeated(track))
+    return float(norm(steps(track.step_m / track.step_s)).sum())

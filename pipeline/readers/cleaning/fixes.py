@@ -23,11 +23,12 @@ CHANNEL = "channel:"  # followed by the user's name for the column
 LOCAL = 10_000  # a clock time with no UTC offset
 ELAPSED = 10_001  # a time with no date
 
-MAX_TRIP_FIXES = 2_000_000  # two days at 10 Hz
+MAX_TRIP_FIXES = 5_000_000  # a day's shift at 100 Hz
 MAX_TRIP_S = 48 * 3600  # two drivers taking turns across a continent
 MAX_TRIP_M = 10_000_000  # more than can be driven in that time
 MAX_FOLDER_TRIPS = 50_000  # ten years of a taxi's
-MAX_FOLDER_FIXES = 20_000_000  # before or after resampling: 5,500 hours at 1 Hz, about 1 GB in a worker
+MAX_FOLDER_FIXES = 40_000_000  # 110 hours at 100 Hz, about 2 GB in a worker
+MAX_FOLDER_S = 20_000_000  # after resampling: 5,500 hours, about 1 GB
 
 DRIVING_MPS = 2.0  # faster than the drift of a receiver at rest
 TOP_SPEED_MPS = 90.0  # 324 km/h
@@ -61,13 +62,17 @@ class Label(NamedTuple):
 class Track:
     """One trip's fixes in order of time, and the steps between them."""
 
-    def __init__(self, time_s: np.ndarray, world_m: np.ndarray) -> None:
+    def __init__(self, time_s: np.ndarray, world_m: np.ndarray, rows: np.ndarray) -> None:
         self.time_s, self.world_m = time_s, world_m  # (n,) and (3, n)
+        self.rows = rows  # where each fix is in its log
         self.step_s, self.step_m = steps(time_s), steps(world_m)
         self.length_m = norm(self.step_m)
 
     def __len__(self) -> int:
         return len(self.time_s)
+
+    def without(self, faulty: np.ndarray) -> "Track":
+        return Track(self.time_s[~faulty], self.world_m.compress(~faulty, axis=1), self.rows[~faulty])
 
 
 def impossible(step_s: np.ndarray, step_m: np.ndarray) -> np.ndarray:

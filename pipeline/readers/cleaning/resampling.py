@@ -13,14 +13,14 @@ STOPPING_MPS2 = 3.0  # the firmest ordinary stop
 MAX_TANGENT = 3.0  # times a step's mean speed: beyond it a cubic overshoots and runs backward
 
 
-def resample(track: Track) -> tuple[np.ndarray, np.ndarray, float]:
-    """Positions (3, seconds), which of them were observed, and the usual seconds between fixes.
+def resample(track: Track) -> tuple[np.ndarray, np.ndarray]:
+    """Positions (3, seconds), and which of them were observed.
 
     The curve is a cubic through the fixes whose speed is limited as PCHIP's is. The limit is on the velocity's
     length, not on each axis, so that the result does not depend on which way the road points.
     """
     if len(track) == 1:
-        return track.world_m, np.ones(1, bool), 1.0
+        return track.world_m, np.ones(1, bool)
     interval_s = typical(track.step_s)
     silent = track.step_s > max(GAP_S, 1.5 * interval_s)
     if interval_s <= SPARSE_S and silent.any():
@@ -43,7 +43,7 @@ def resample(track: Track) -> tuple[np.ndarray, np.ndarray, float]:
     observed = seen.repeat(samples)
     if silent.any():  # the fix before a silence is itself observed
         observed |= (part == 0) & (silent & np.r_[False, seen[:-1]]).repeat(samples)
-    return path_m, observed & (interval_s <= SPARSE_S), interval_s
+    return path_m, observed & (interval_s <= SPARSE_S)
 
 
 def _jumps(track: Track, speed_mps: np.ndarray, silent: np.ndarray) -> np.ndarray:
@@ -69,7 +69,7 @@ def _with_stops(track: Track, silent: np.ndarray, interval_s: float) -> tuple[Tr
     added = np.flatnonzero(steps(rows) == 0) + 1
     time_s, silent = track.time_s[rows], (silent & ~(stood & (step_s <= STANDING_S)))[rows[:-1]]
     time_s[added], silent[added] = (track.time_s[1:] - away_s)[stood], False
-    return Track(time_s, track.world_m.take(rows, axis=1)), silent
+    return Track(time_s, track.world_m.take(rows, axis=1), track.rows[rows]), silent
 
 
 def _tangents(track: Track, speed_mps: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,104 +1,115 @@
-"""Putting the fixes of one label in order of time, and cutting them into trips."""
+"""Putting the rows of one label in order of time, and cutting them into trips."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.readers.cleaning.fixes import DRIVING_MPS, Label, impossible, norm, steps, typical
+from pipeline.readers.cleaning.clocks import DAY_MS, HOUR_MS, NEXT_FIX_MS, QUARTER_MS, STRAY_FIXES, localise
+from pipeline.readers.cleaning.fixes import DRIVING_MPS, ELAPSED, Label, impossible, norm, steps, typical
+from pipeline.readers.cleaning.logs import Log
+from pipeline.readers.cleaning.stops import Stops, may_be_parked
 
-HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
-NEXT_FIX_MS = 35_000  # trackers on the move report at least every half minute
 SLOWEST_TRACKER_MS = 1_800_000  # a longer silence is a pause for any tracker
-STRAY_FIXES = 10  # a receiver has the right date within this many fixes
 RESET_MS = 5 * 365 * DAY_MS  # reset clocks and week rollovers are out by more, and no car stands that long
-PARKED_M = 40.0  # a parked receiver wanders this far among buildings
-PARKED_MS = 300_000  # even a traffic jam moves further than that in this time
-PARKED_PROBES = 8  # enough looks during that time to tell a stop from a drive round the block
-PULL_AWAY_MS = 10_000  # kept at each end of a pause, in which a car covers PARKED_M
 
 
-@dataclass
-class Piece:
-    """One trip's fixes, as indices into its label's, in order of time."""
+class Piece(NamedTuple):
+    """One trip's rows, as indices into its label's."""
 
-    rows: np.ndarray
-    time_ms: np.ndarray
-    cleaned: Counter[str] = field(default_factory=Counter)
+    rows: np.ndarray  # in order of time
+    counted: np.ndarray | slice  # the rows whose faults are counted for this trip, dropped ones included
+    parked: bool = False  # throughout
 
 
-def split(time_ms: np.ndarray, world_m: np.ndarray, label: Label, pause_s: float) -> list[Piece]:
-    """`time_ms` (n,) and `world_m` (3, n) are in the source's order. A fix with a NaN in either is dropped."""
-    placed, timed = np.isfinite(world_m[0]), np.isfinite(time_ms)
-    rows = (placed & timed).nonzero()[0]
+def split(log: Log, label: Label, pause_s: float) -> list[Piece]:
+    """Mends `log.time_ms`, and marks the rows that are in no piece. Some row needs a time and a position or speed."""
+    timed = np.isfinite(log.time_ms)
+    log.mark(~timed & (log.placed | log.read), "no time")
+    rows = (timed & (log.placed | log.read)).nonzero()[0]
+    if log.fixes["zone"][rows[0]] == ELAPSED:  # a time of day without a date starts again at midnight
+        log.time_ms[rows] = np.unwrap(log.time_ms[rows], period=DAY_MS, discont=0.9 * DAY_MS)
+    may_jump = localise(log)
     pause_ms, longest_stop_ms = 1000 * pause_s, 1000 * max(pause_s, label.longest_stop_s)
-    faults = {"no position": ~placed, "no time": placed & ~timed} if len(rows) < len(time_ms) else {}
-    times = time_ms[rows]
-    if times[-1] - times[0] <= min(longest_stop_ms, HOUR_MS) and steps(times).min(initial=0) == 0:
-        return [Piece(rows, times, Counter({kind: int(mask.sum()) for kind, mask in faults.items()}))]
+    times = log.time_ms[rows]
+    in_order = steps(times).min(initial=0) == 0
+    if in_order and times[-1] - times[0] <= min(longest_stop_ms, HOUR_MS) and not may_be_parked(log, rows):
+        return [Piece(rows, slice(None))]
 
-    written_ms, time_ms = time_ms, time_ms.copy()
-    time_ms[rows] = _mend_clock(times, world_m[:, rows], pause_ms)
-    stray = _wrongly_dated(time_ms[rows], pause_ms, max(HOUR_MS, pause_ms) if label.name else RESET_MS)
-    faults |= {
-        kind: np.zeros(len(time_ms), bool) for kind in ("wrongly dated", "clock mended", "out of order", "parked")
-    }
-    faults["wrongly dated"][rows] = stray
-    faults["clock mended"][rows] = ~stray & (time_ms[rows] != written_ms[rows])
-    rows = rows[~stray]
-    faults["out of order"][rows[1:]] = steps(time_ms[rows]) < 0
-    rows = rows[np.argsort(time_ms[rows], kind="stable")]
+    _mend_clock(log, rows, may_jump, pause_ms)
+    stray = _wrongly_dated(log.time_ms[rows], pause_ms, max(HOUR_MS, pause_ms) if label.name else RESET_MS)
+    if _moves_told(log, rows[~stray]).any():
+        log.mark(rows[stray], "wrongly dated")
+        rows = rows[~stray]
+    log.mark(rows[1:][(steps(log.time_ms[rows]) < 0) & (log.fate[rows[1:]] == 0)], "out of order")
+    rows = rows[np.argsort(log.time_ms[rows], kind="stable")]
+    return _cut(log, rows, pause_ms, longest_stop_ms)
 
-    groups = [rows]
-    times = time_ms[rows]
+
+def _moves_told(log: Log, rows: np.ndarray) -> np.ndarray:
+    """A sensor's rows do not say whether the car is moving."""
+    return log.placed[rows] | np.isfinite(log.speed[rows])
+
+
+def _cut(log: Log, rows: np.ndarray, pause_ms: float, longest_stop_ms: float) -> list[Piece]:
+    telling = rows[_moves_told(log, rows)]
+    times = log.time_ms[telling]
     if len(times) > 1:  # for a slow tracker, a missed report or two is no pause
         pause_ms = max(pause_ms, min(3 * typical(steps(times)), SLOWEST_TRACKER_MS))
-    parked, parked_ms = _parked(times, world_m[:, rows], pause_ms)
-    if max(steps(times).max(initial=0), parked_ms) > max(pause_ms, longest_stop_ms):
-        kept = np.flatnonzero(~parked)
-        cuts = (steps(times[kept]) > pause_ms) | (steps(kept) > 1)
-        groups = np.split(rows[kept], np.flatnonzero(cuts) + 1)
-        # What is left of a log that starts or ends parked is no trip.
-        driven = [g for g in groups if not parked.any() or norm(world_m[:, g] - world_m[:, g[:1]]).max() > PARKED_M]
-        groups = driven or groups[:1]
-        faults["parked"][np.setdiff1d(rows, np.concatenate(groups), assume_unique=True)] = True
-    return _with_counts([Piece(group, time_ms[group]) for group in groups], faults)
+    stops = Stops(log, telling, pause_ms)
+    kept = np.flatnonzero(~stops.parked)
+    cuts = (steps(times[kept]) > pause_ms) | (steps(kept) > 1)
+    groups = np.split(telling[kept], np.flatnonzero(cuts) + 1)
+    drives = [group for group in groups if stops.is_drive(group)]
+    if not drives and stops.longest_ms:
+        return [Piece(rows, slice(None), parked=True)]
+    if max(steps(times).max(initial=0), stops.longest_ms) <= max(pause_ms, longest_stop_ms):
+        return [Piece(rows, slice(None))]
+
+    # A sensor's rows go with the drive that they fall in.
+    spans_ms = np.array([log.time_ms[group[[0, -1]]] for group in drives or groups])
+    ordered_ms = log.time_ms[rows]
+    firsts, ends = np.searchsorted(ordered_ms, spans_ms[:, 0]), np.searchsorted(ordered_ms, spans_ms[:, 1], "right")
+    owner = np.full(len(log.fate), -1)
+    for number, (first, end) in enumerate(zip(firsts, ends, strict=True)):
+        owner[rows[first:end]] = number
+    log.mark(rows[owner[rows] < 0], "parked" if stops.longest_ms else "not in a drive")
+    # A row that was left out is counted for the trip of the last row before it that was kept.
+    owned = np.flatnonzero(owner >= 0)
+    owner = owner[owned[np.maximum(np.cumsum(owner >= 0) - 1, 0)]]
+    counted = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
+    return [Piece(rows[first:end], faulty) for first, end, faulty in zip(firsts, ends, counted, strict=True)]
 
 
-def _with_counts(pieces: list[Piece], faults: dict[str, np.ndarray]) -> list[Piece]:
-    """Count each fault against the trip of its row, or of the last row before it that was kept."""
-    rows = np.concatenate([piece.rows for piece in pieces])
-    order = np.argsort(rows)
-    owners = np.repeat(np.arange(len(pieces)), [len(piece.rows) for piece in pieces])[order]
-    for kind, mask in faults.items():
-        before = np.maximum(np.searchsorted(rows[order], np.flatnonzero(mask), "right") - 1, 0)
-        for owner, count in zip(*np.unique(owners[before], return_counts=True), strict=True):
-            pieces[owner].cleaned[kind] = count
-    return pieces
+def _mend_clock(log: Log, rows: np.ndarray, may_jump: np.ndarray, pause_ms: float) -> None:
+    """Undo jumps of the clock through which the car drove on, where such a clock can jump.
 
-
-def _mend_clock(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> np.ndarray:
-    """Undo jumps of the clock through which the car drove on.
-
-    Those of summer time and stuck dates are whole hours. A reset or a week rollover is years.
+    One without a zone can jump by an hour, a date can turn early or late at midnight, and a reset is by years.
     """
+    time_ms = log.time_ms[rows]
     step_ms = steps(time_ms)
     jump_ms = np.round(step_ms / HOUR_MS) * HOUR_MS
     if not jump_ms.any():
-        return time_ms
+        return
     usual_ms, reset = typical(step_ms), np.abs(step_ms) > RESET_MS
     jump_ms[reset] = step_ms[reset] - usual_ms
-    true_ms, step_m = step_ms - jump_ms, norm(steps(world_m))
+    some_midnight = time_ms[1:] % (2 * QUARTER_MS) <= NEXT_FIX_MS
+    possible = ((np.abs(jump_ms) == HOUR_MS) & may_jump[rows[1:]]) | ((np.abs(jump_ms) == DAY_MS) & some_midnight)
+    if not (reset | possible).any():
+        return
+    true_ms, placed = step_ms - jump_ms, np.flatnonzero(log.placed[rows])
+    if len(placed):
+        world_m = np.array([np.interp(np.arange(len(rows)), placed, axis) for axis in log.world_m[:, rows[placed]]])
+        step_m = norm(steps(world_m))
+    else:
+        step_m = np.minimum(np.nan_to_num(log.speed[rows[1:]]), 2 * DRIVING_MPS) * true_ms / 1000
     follows = (true_ms > 0) & (true_ms <= min(3 * usual_ms, NEXT_FIX_MS)) & ~impossible(true_ms / 1000, step_m)
     driving = follows & (step_m > DRIVING_MPS * true_ms / 1000)
 
     def thrice(mask: np.ndarray) -> np.ndarray:
         return mask & np.r_[False, mask[:-1]] & np.r_[mask[1:], False]
 
-    # Any other jump, with the car at rest, could be the time between two trips.
-    jumps = (jump_ms != 0) & np.where(reset | (jump_ms == -HOUR_MS), thrice(follows), thrice(driving))
-    mended = time_ms.copy()
+    # A jump forward, with the car at rest, could be the time between two trips.
+    jumps = (reset | possible) & np.where(reset | (jump_ms < 0), thrice(follows), thrice(driving))
     drive = np.r_[0, np.cumsum((np.abs(step_ms) > pause_ms) & ~jumps)]
     for number in np.unique(drive[1:][jumps]):
         first, end = np.searchsorted(drive, [number, number + 1])
@@ -106,8 +117,8 @@ def _mend_clock(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> np
         if np.abs(shift_ms).max() > HOUR_MS:  # one of the dates is wrong: trust most of the fixes
             shifts, counts = np.unique(shift_ms, return_counts=True)
             shift_ms -= shifts[counts.argmax()] if counts.max() > 0.6 * len(shift_ms) else shifts.max()
-        mended[first:end] -= shift_ms
-    return mended
+        log.time_ms[rows[first:end]] -= shift_ms
+    log.mark(rows[(log.time_ms[rows] != time_ms) & (log.fate[rows] == 0)], "clock mended")
 
 
 def _wrongly_dated(time_ms: np.ndarray, pause_ms: float, far_ms: float) -> np.ndarray:
@@ -130,22 +141,3 @@ def _wrongly_dated(time_ms: np.ndarray, pause_ms: float, far_ms: float) -> np.nd
     apart_ms = np.minimum(drives_ms[later] - time_ms[suspects], time_ms[suspects] - drives_ms[later - 1])
     alone[suspects] = (mid_drive | (apart_ms > far_ms)) & (len(suspects) < len(others))
     return alone
-
-
-def _parked(time_ms: np.ndarray, world_m: np.ndarray, pause_ms: float) -> tuple[np.ndarray, float]:
-    """Fixes that a logger went on writing through a stop longer than `pause_ms`, and the longest such stop."""
-    window_ms = min(pause_ms, PARKED_MS)
-    first = last = np.flatnonzero(time_ms + window_ms < time_ms[-1])
-    for probe in range(1, PARKED_PROBES + 1):
-        last = np.searchsorted(time_ms, time_ms[first] + window_ms * probe / PARKED_PROBES, "right")
-        before_m, after_m = (norm(world_m[:, probed] - world_m[:, first]) for probed in (last - 1, last))
-        still = np.maximum(before_m, after_m) < PARKED_M
-        first, last = first[still], last[still]
-    parked, longest_ms = np.zeros(len(time_ms), bool), 0.0
-    if len(first):
-        apart = first[1:] > last[:-1]  # windows that overlap are one stop
-        for begin_ms, end_ms in zip(time_ms[first[np.r_[True, apart]]], time_ms[last[np.r_[apart, True]]], strict=True):
-            if end_ms - begin_ms > pause_ms:
-                begin, end = np.searchsorted(time_ms, [begin_ms + PULL_AWAY_MS, end_ms - PULL_AWAY_MS])
-                parked[begin:end], longest_ms = True, max(longest_ms, end_ms - begin_ms)
-    return parked, longest_ms

@@ -13,10 +13,10 @@ XY = "x,y\n0.0,0.0\n3.0,4.0\n6.0,8.0\n"
 
 
 def drive(seconds=20, start="2024-03-14 08:15:00", **ids):
-    """Due east along the equator at 10 m/s."""
+    """Due east along the equator at 10 m/s, at sea, where the clocks show UTC."""
     t = np.arange(seconds + 1)
     time = pd.Timestamp(start) + pd.to_timedelta(t, "s")
-    return pd.DataFrame({**ids, "time": time, "lat": 0.0, "lon": (30 + 10 * t / EQUATOR_M_PER_DEGREE).round(9)})
+    return pd.DataFrame({**ids, "time": time, "lat": 0.0, "lon": (3 + 10 * t / EQUATOR_M_PER_DEGREE).round(9)})
 
 
 def gpx(*tracks):

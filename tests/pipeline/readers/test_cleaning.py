@@ -50,8 +50,6 @@ def changed(values, where, to):
         (T, changed(10 * T, slice(30, 33), 9000 + T[:3]), {"far off": 3}),
         (changed(T, 30, 8 * YEAR_S), 10 * T, {"clock mended": 1}),
         (changed(T, 30, 5000), 10 * T, {"wrongly dated": 1}),
-        (T - 3600 * (T > 40), 10 * T, {"clock mended": 20}),
-        (T + 3600 * (T > 40), 10 * T, {"clock mended": 20}),
         (changed(T, slice(15), T[:15] - START_S), 10 * T, {"clock mended": 15}),
     ],
 )
@@ -177,7 +175,7 @@ STEPS_M = st.sampled_from([0, 0, 1, 10, 10, 30, -30, 500, 1e9, -1e9])
 def test_any_fixes_give_whole_trips_or_problems(moves, label):
     trips, fates = cleaned_rows(*np.cumsum(moves, axis=0).T, label=label)
     assert fates.total() == len(moves) and min(fates.values()) > 0
-    assert ("in an unreadable trip" in fates) == any(trip.problem for trip in trips)
+    assert ("used" in fates) == any(not trip.problem for trip in trips)
     assert trips and len({trip.name for trip in trips}) == len(trips)
     for trip in trips:
         assert len(trip.xy_m) == len(trip.observed) <= 48 * 3600 + 1

@@ -134,7 +134,7 @@ def test_zip64_and_a_damaged_member(tmp_path, monkeypatch):
 def test_a_background_comes_in_parts(tmp_path):
     flat = write(tmp_path / "flat", {f"{n}.csv": XY for n in range(401)})
     table = pd.DataFrame({"trip": np.arange(401).repeat(2), "x": [0, 100] * 401, "y": 0})
-    log = table.assign(time=1_700_000_000 + 1000 * table.trip + table.x // 20).drop(columns="trip")
+    log = table.assign(time=1_700_000_000 + 1000 * table.trip + table.x // 20, y=1000 * table.trip).drop(columns="trip")
     for source in (flat, table, log):
         folders = open_folders(source, workspace=tmp_path / "work", background=True)
         assert [(folder.named, len(folder.read().trips)) for folder in folders] == [

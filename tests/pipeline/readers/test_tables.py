@@ -104,23 +104,23 @@ SECONDS = 1_710_404_100 + np.arange(21)
 @pytest.mark.parametrize(
     ("rows", "start"),
     [
-        (spelled("%Y-%m-%dT%H:%M:%S-05:30"), "08:15:00-05:30"),
-        (spelled("%Y-%m-%d %H:%M:%S UTC"), "08:15:00+00:00"),
-        (spelled("%Y%m%dT%H%M%SZ"), "08:15:00+00:00"),
+        (spelled("%Y-%m-%dT%H:%M:%S-05:30"), "13:45:00"),
+        (spelled("%Y-%m-%d %H:%M:%S UTC"), "08:15:00"),
+        (spelled("%Y%m%dT%H%M%SZ"), "08:15:00"),
         (spelled("%Y%m%d%H%M%S"), "08:15:00"),
         (spelled("%d.%m.%y %H:%M:%S,5"), "08:15:00.500000"),
         (spelled("%m/%d/%Y %I:%M:%S PM"), "20:15:00"),
         (spelled("%B %d, %Y %H:%M:%S"), "08:15:00"),
-        (spelled("%a %b %d %H:%M:%S GMT+01:00 %Y"), "08:15:00+01:00"),
+        (spelled("%a %b %d %H:%M:%S GMT+01:00 %Y"), "07:15:00"),
         (spelled("%H:%M:%S").assign(date="14-Mar-2024"), "08:15:00"),
         (spelled("8%M%S").assign(date="2024/03/14"), "08:15:00"),
-        *((drive().assign(time=SECONDS * 1000**power), "08:15:00+00:00") for power in range(4)),
+        *((drive().assign(time=SECONDS * 1000**power), "08:15:00") for power in range(4)),
         (drive().assign(time=SECONDS / 86_400 + 25_569), "08:15:00"),
     ],
 )
 def test_spellings_of_time(rows, start):
     for trip in (*read_text(rows), *read(rows)["?table"].values()):
-        assert trip.start.isoformat() == f"2024-03-14T{start}"
+        assert trip.start.isoformat() == f"2024-03-14T{start}+00:00"
         assert_is_the_drive(trip)
 
 
@@ -157,7 +157,7 @@ def test_a_frame_with_points_and_times_in_its_index(zone):
     index = pd.DatetimeIndex(rows.time.to_numpy()).tz_localize(zone)
     frame = pd.DataFrame({"geometry": points, "obj_id": pd.Categorical(["a"] * 21), "traj_id": 1.0}, index)
     trip = read(frame)["a"]["1"]
-    assert trip.start.isoformat() == "2024-03-14T08:15:00+01:00"
+    assert trip.start.isoformat() == "2024-03-14T07:15:00+00:00"
     assert_is_the_drive(trip)
 
 
