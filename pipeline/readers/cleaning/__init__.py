@@ -12,7 +12,7 @@ from features.trips.trip import Trip
 from pipeline.errors import InputError
 from pipeline.readers.cleaning import fixes as limits
 from pipeline.readers.cleaning.fixes import ELAPSED, Label, steps, typical
-from pipeline.readers.cleaning.logs import UNREADABLE, USED, Log
+from pipeline.readers.cleaning.logs import UNREADABLE, USED, Log, tally
 from pipeline.readers.cleaning.places import to_world
 from pipeline.readers.cleaning.splitting import split
 from pipeline.readers.cleaning.trips import timed_trip, untimed_trip
@@ -31,7 +31,7 @@ class Cleaned(NamedTuple):
 def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) -> Cleaned:
     """One driver's trips from their fix records. Every label that has a fix gives at least one trip."""
     trips: dict[str, Trip] = {}
-    fates: Counter[str] = Counter()
+    fates = []
     taken = {label.name for label in labels.values()}
     seconds = 0
     for log in _logs(fixes):
@@ -44,8 +44,8 @@ def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) 
             trips[name] = trip if copy == 1 else replace(trip, name=name)
             seconds += max(map(len, (trip.xy_m, *trip.recorded.values())))
             check_folder_size(len(trips), 0, seconds)
-        fates.update(log.fates())
-    return Cleaned(list(trips.values()), +fates)
+        fates.append(log.fate)
+    return Cleaned(list(trips.values()), tally(fates))
 
 
 def check_folder_size(trips: int, fixes: int, seconds: int = 0) -> None:

@@ -9,7 +9,7 @@ from pipeline.errors import InputError
 from pipeline.readers.cleaning.fixes import ELAPSED, LOCAL, Track, impossible, norm, steps
 from pipeline.readers.cleaning.logs import Log
 
-EPOCH = datetime(1970, 1, 1)
+EPOCH, UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 QUARTER_MS = HOUR_MS // 4  # every zone changes its clocks on a quarter of an hour
@@ -19,26 +19,24 @@ SILENCE_M = 100.0  # in choosing between two orders of the same fixes, a silence
 MOST_CUTS = 10  # more drives than fit in an hour
 
 
-def clock(time_ms: float, fix: np.void, place: np.void | None) -> datetime | None:
-    """The time on the clocks of the fix `place`. Without one, the time as it was written on `fix`."""
-    zone = int(fix["zone"])
+def clock(log: Log, row: int, time_ms: float) -> datetime | None:
+    """The time on the clocks where this row was, or else its log. With no known place, the time as written."""
+    zone = int(log.fixes["zone"][row])
     if zone == ELAPSED:
         return None
-    written = EPOCH + timedelta(milliseconds=float(time_ms))
-    if place is not None:
-        local = written.replace(tzinfo=UTC).astimezone(_zone_at(place))
+    instant = UTC_EPOCH + timedelta(milliseconds=float(time_ms))
+    if log.degrees:
+        local = instant.astimezone(_zone_at(log, row if log.placed[row] else int(log.placed.argmax())))
         # Python subtracts two times of one zone by their faces, which is wrong across a change of the clocks.
-        return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()), fold=0)
-    if zone == LOCAL:
-        return written
-    return written.replace(tzinfo=UTC).astimezone(timezone(timedelta(minutes=zone)))
+        return instant.astimezone(timezone(local.utcoffset() or timedelta()))
+    return instant.replace(tzinfo=None) if zone == LOCAL else instant.astimezone(timezone(timedelta(minutes=zone)))
 
 
-def _zone_at(fix: np.void) -> tzinfo:
-    from tzfpy import get_tz
+def _zone_at(log: Log, row: int) -> tzinfo:
+    import tzfpy
 
-    lon, lat = (float(fix["x"]) + 180) % 360 - 180, float(fix["y"])
-    name = get_tz(lon, lat) or f"Etc/GMT{-round(lon / 15):+d}"
+    lon, lat = (float(log.fixes["x"][row]) + 180) % 360 - 180, float(log.fixes["y"][row])
+    name = tzfpy.get_tz(lon, lat) or f"Etc/GMT{-round(lon / 15):+d}"
     try:
         return ZoneInfo(name)
     except ZoneInfoNotFoundError:
@@ -57,9 +55,7 @@ def localise(log: Log) -> np.ndarray:
         seen = outing[log.placed[outing]] if log.placed[outing].any() else seen[-1:]
         lon = log.fixes["x"][seen]
         opening = np.argsort(lon[:STRAY_FIXES])  # of which the middle one is no stray
-        start, west, east = (
-            _zone_at(log.fixes[seen[i]]) for i in (opening[len(opening) // 2], lon.argmin(), lon.argmax())
-        )
+        start, west, east = (_zone_at(log, seen[i]) for i in (opening[len(opening) // 2], lon.argmin(), lon.argmax()))
         quarters, quarter = np.unique(log.time_ms[outing] // QUARTER_MS, return_inverse=True)
         before, first, second, after = np.array([_offsets_ms(start, q * QUARTER_MS) for q in quarters]).T[:, quarter]
         log.time_ms[outing] -= first

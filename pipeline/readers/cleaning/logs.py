@@ -59,9 +59,16 @@ class Log:
         self.fate[rows] = FATES.index(fate)
 
     def faults(self, rows: np.ndarray | slice) -> dict[str, int]:
-        counts = np.bincount(self.fate[rows]).tolist()
-        return {fault: count for fault, count in zip(FATES[1:], counts[1:], strict=False) if count}
+        return _counts(self.fate[rows])
 
-    def fates(self) -> Counter[str]:
-        lost = {fault: count for fault, count in self.faults(slice(None)).items() if fault not in MENDED}
-        return Counter({USED: len(self.fate) - sum(lost.values()), **lost})
+
+def tally(fates: list[np.ndarray]) -> Counter[str]:
+    """The rows of several logs by fate. A mended row is a used one."""
+    fate = np.concatenate([np.empty(0, np.uint8), *fates])
+    lost = {fault: count for fault, count in _counts(fate).items() if fault not in MENDED}
+    return +Counter({USED: len(fate) - sum(lost.values()), **lost})
+
+
+def _counts(fate: np.ndarray) -> dict[str, int]:
+    counts = np.bincount(fate[fate > 0]).tolist()
+    return {fault: count for fault, count in zip(FATES, counts, strict=False) if count}

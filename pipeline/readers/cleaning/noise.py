@@ -10,8 +10,10 @@ ROUGH_SIGMAS = 8.0  # that change over the noise of a fix: the 90th centile of a
 COARSE_MPS2 = 0.3  # a rounding step over the interval squared: above this it shows as acceleration
 CALM_MPS2 = 0.2  # the noise that smoothing may leave in the acceleration
 FEWEST_FIXES = 20  # to measure noise by
-STILL_FIXES = 6  # enough to tell jitter from creeping
-JITTER_MPS = (0.25, 2.0)  # slower jitter is not taken for movement, and a good receiver's is never faster
+REVERSALS, JITTER_FIXES = 4, 12  # more turns back within this many fixes than parking takes
+JITTER_MPS = (0.15, 2.0)  # slower jitter is not taken for movement, and a good receiver's is never faster
+SLOWEST_NOISY_S = 2  # between fixes further apart, only rounding is large enough to tell from driving
+LAG_S = 3  # of a recorded speed behind the positions, or before them
 
 
 def calmed(
@@ -19,10 +21,18 @@ def calmed(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The path (3, seconds), and which of its seconds are observed. A clean path comes back as it is."""
     interval_s = max(round(logging.interval_s), 1)
-    if len(observed) <= 2 * STILL_FIXES * interval_s or not observed.any():
+    if len(observed) <= JITTER_FIXES * interval_s or not observed.any():
         return path_m, observed
-    noise_m = _noise_m(path_m[:, ::interval_s], interval_s, logging.resolution)
-    path_m = _held_at_rest(path_m, STILL_FIXES * interval_s, max(JITTER_MPS[1], 5 * noise_m), speed_mps)
+    step_m = steps(path_m[:, ::interval_s])
+    noise_m = _noise_m(step_m, interval_s, logging.resolution)
+    resting = _jittering(step_m, interval_s, max(JITTER_MPS[1], 5 * noise_m))
+    if noise_m and speed_mps is not None:  # well inside its standstills, as the two may be some seconds apart
+        stands = np.convolve(speed_mps == 0, np.ones(2 * LAG_S + 1), "same") > 2 * LAG_S
+        resting = np.union1d(resting, np.flatnonzero(stands))
+    if len(resting):
+        kept, path_m = np.delete(np.arange(len(observed)), resting), path_m.copy()
+        for axis in path_m:
+            axis[resting] = np.interp(resting, kept, axis[kept])
     if not noise_m:
         return path_m, observed
     # A Gaussian of this width leaves CALM_MPS2 of white noise's acceleration.
@@ -35,33 +45,30 @@ def calmed(
     return smooth_m + path_m[:, :1], ~near_gap
 
 
-def _noise_m(fixes_m: np.ndarray, interval_s: int, rounding_m: float) -> float:
+def _noise_m(step_m: np.ndarray, interval_s: int, rounding_m: float) -> float:
     """The deviation of a fix from the truth, or 0 where it is too small to pass for driving."""
-    step_m = steps(fixes_m)
+    coarse = rounding_m > COARSE_MPS2 * interval_s**2
+    if interval_s > SLOWEST_NOISY_S and not coarse:
+        return 0.0
     change_m = np.sort(norm(steps(steps(step_m)))[norm(step_m)[1:-1] > DRIVING_MPS * interval_s])
     if len(change_m) < FEWEST_FIXES:
         return 0.0
     rough_m = change_m[int(0.9 * len(change_m))]
-    rounded = rounding_m > COARSE_MPS2 * interval_s**2 and rough_m > rounding_m / 2
+    rounded = coarse and rough_m > rounding_m / 2
     measured_m = rough_m / ROUGH_SIGMAS if rough_m > ROUGH_MPS2 * interval_s**2 else 0.0
     return max(measured_m, rounding_m / np.sqrt(12) if rounded else 0.0)
 
 
-def _held_at_rest(path_m: np.ndarray, still_s: int, fastest_mps: float, speed_mps: np.ndarray | None) -> np.ndarray:
-    """Go straight across the seconds in which the position shuffles about, or the recorded speed is nil."""
-    length_m, window = norm(steps(path_m)), np.ones(still_s)
-    walked_m = np.convolve(length_m, window, "valid")
-    net_m = norm(path_m[:, still_s:] - path_m[:, :-still_s])
-    still = (net_m < walked_m / 2) & (walked_m > JITTER_MPS[0] * still_s)
-    resting = np.convolve(still, window) > 0 if still.any() else np.zeros(len(length_m), bool)
-    if speed_mps is not None:  # well inside its standstills, as the two may be some seconds apart
-        resting |= np.convolve(speed_mps[1:] == 0, np.ones(still_s + 1), "same") > still_s
-    resting &= length_m < fastest_mps
-    held = np.flatnonzero(resting[1:] & resting[:-1]) + 1
-    if not len(held):
-        return path_m
-    kept = np.delete(np.arange(path_m.shape[1]), held)
-    path_m = path_m.copy()
-    for axis in path_m:
-        axis[held] = np.interp(held, kept, axis[kept])
-    return path_m
+def _jittering(step_m: np.ndarray, interval_s: int, fastest_mps: float) -> np.ndarray:
+    """The seconds among short steps that keep turning back, as no car's do."""
+    back = np.einsum("ij,ij->j", step_m[:, 1:], step_m[:, :-1]) < -((JITTER_MPS[0] * interval_s) ** 2)
+    if np.count_nonzero(back) < REVERSALS:
+        return np.empty(0, int)
+    slow = norm(step_m) < fastest_mps * interval_s
+    slow = slow[1:] & slow[:-1]
+    turns = np.flatnonzero(back & slow)  # at the fix after the one of that number
+    first, last = turns[: 1 - REVERSALS], turns[REVERSALS - 1 :]
+    close = last - first < JITTER_FIXES
+    depth = np.bincount(first[close], minlength=len(back) + 1) - np.bincount(last[close] + 1, minlength=len(back) + 1)
+    fixes = np.flatnonzero((depth.cumsum()[:-1] > 0) & slow) + 1
+    return np.unique(fixes[:, None] * interval_s + np.arange(1 - interval_s, interval_s))

@@ -49,11 +49,10 @@ def check_metres(xy: np.ndarray) -> None:
 
 def east_and_north(world_m: np.ndarray) -> np.ndarray:
     """(2, n) metres from the first of (3, n) Earth-centred positions."""
+    from pipeline.readers.cleaning.curves import flattened
+
     x, y, z = world_m[:, 0].tolist()
     lon, lat = math.atan2(y, x), math.atan2(z / POLAR_SQUASH, math.hypot(x, y))
     east = (-math.sin(lon), math.cos(lon), 0.0)
     north = (-math.sin(lat) * math.cos(lon), -math.sin(lat) * math.sin(lon), math.cos(lat))
-    offset_m = world_m - world_m[:, :1]
-    flat_m = np.array((east, north)) @ offset_m
-    # Far from the start the ground curves away: keep each position's true distance from it.
-    return flat_m * (norm(offset_m) / np.maximum(norm(flat_m), 1e-9))
+    return flattened(np.ascontiguousarray(world_m, float), east, north).T

@@ -75,15 +75,15 @@ class _Draft:
 def timed_trip(log: Log, piece: Piece, label: str, first: bool) -> Trip:
     """The trip of one piece, named for its label if that is the first, and otherwise for its start too."""
     rows = piece.rows
+    span_ms = [log.time_ms[rows[0]], log.time_ms[rows[-1]]]
     try:
-        _check_size(fixes=len(rows), duration_s=0 if piece.parked else np.ptp(log.time_ms[rows[[0, -1]]]) / 1000)
+        _check_size(fixes=len(rows), duration_s=0 if piece.parked else (span_ms[1] - span_ms[0]) / 1000)
         if piece.parked:
             raise InputError("parked: the car stands in one place throughout")
         draft = _with_positions(log, rows)
         used = _add_readings(draft, log, rows) if log.read.any() else rows[:0]
     except InputError as error:
         log.mark(piece.counted, "parked" if piece.parked else UNREADABLE)
-        span_ms = log.time_ms[rows[[0, -1]]].tolist()
         return Trip(**_named_and_timed(log, rows, span_ms, label, first), problem=str(error))
     cleaned = log.faults(piece.counted)
     log.mark(used, USED)  # a row whose position was dropped still counts for its readings
@@ -112,13 +112,8 @@ def timed_trip(log: Log, piece: Piece, label: str, first: bool) -> Trip:
 
 
 def _named_and_timed(log: Log, rows: np.ndarray, span_ms: list[float], label: str, first: bool) -> dict[str, Any]:
-    """`Trip`'s name, start and end. Without a position of its own, a trip is taken to be where its log is."""
-    start, end = (
-        clock(
-            time_ms, log.fixes[row], log.fixes[row if log.placed[row] else log.placed.argmax()] if log.degrees else None
-        )
-        for time_ms, row in zip(span_ms, (rows[0], rows[-1]), strict=True)
-    )
+    """`Trip`'s name, start and end."""
+    start, end = clock(log, rows[0], span_ms[0]), clock(log, rows[-1], span_ms[1])
     if label and first:
         return {"name": label, "start": start, "end": end}
     stamp = f"{start:%Y%m%dT%H%M%S}" if start else f"{span_ms[0] / 1000:.0f}s"
