@@ -88,7 +88,7 @@ def _features(folder: Filed) -> np.ndarray:
 def fit(data: Data, output: str | Path, background: "Data | None" = None, **options: Any) -> Scores:
     """Score a fleet as `score` does, and store it in the file `output` for `predict`. The file holds locations."""
     settings, output = check_torch(Settings(**options)), Path(output).expanduser()
-    check_writable(output, [data, background], "--output")
+    check_writable(output, [data, background], "--output", may_replace_fleet=True)
     check_replaceable(output)
     with open_session(settings, [data, background]) as session:
         folders, others = session.read(data), session.read(background, background=True)
@@ -121,7 +121,7 @@ def update(fleet: str | Path, data: "Data | None" = None, *, remove: Sequence[st
         raise InputError("nothing to update; give --data, --remove or both")
     if unknown := set(remove) - set(drivers) - {member.driver for member in background if member.named}:
         raise InputError(f"{fleet}: has no driver {min(unknown)!r}, and is unchanged; check the name given to --remove")
-    check_writable(stored.path, [data], "--fleet")
+    check_writable(stored.path, [data], "--fleet", may_replace_fleet=True)
     # Without the cache, so that no copy of the store's positions outlives a later removal.
     settings = replace(check_torch(stored.with_options(options)), cache=False)
     with open_session(settings, [data]) as session:

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pipeline.cli import commands
 from pipeline.errors import InputError
+from pipeline.runtime.terminal import say, visible
 from pipeline.settings import Settings, flag
 from pipeline.version import VERSION
 
@@ -34,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0].startswith("-") and words[0] != "--version":
         words.insert(0, "score")
     arguments = vars(_parser().parse_args(words))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are cleared
+    _interrupt_on_signals()
     try:
         if "columns" in arguments:
             arguments["columns"] = _column_roles(arguments["columns"])
@@ -52,18 +53,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("out of memory; run the same command again with fewer --jobs or --negatives")
     except KeyboardInterrupt:
-        print("\nwhodrove: interrupted. The same command resumes from the cache.", file=sys.stderr)
+        say("\nwhodrove: interrupted. The same command resumes from the cache.", error=True)
         return INTERRUPTED
     return 0
 
 
+def _interrupt_on_signals() -> None:
+    """End as on Ctrl-C, which clears the scratch, when told to stop or when the terminal closes (unless by nohup)."""
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(visible(message))
+
+
 def _fail(message: str) -> int:
-    print(f"whodrove: {message}", file=sys.stderr)
+    say(f"whodrove: {message}", error=True)
     return 1
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="whodrove")
+    parser = _Parser(prog="whodrove")
     parser.add_argument("--version", action="version", version=f"whodrove {VERSION}")
     subparsers = parser.add_subparsers(dest="command", required=True)
     listing = "commands (each has its own --help):\n" + "\n".join(f"  {n:<10}{h}" for n, (h, _) in COMMANDS.items())

@@ -1,6 +1,5 @@
 """What each command does around its API call: find the data, write the files, and say what happened."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pipeline
 from pipeline.errors import InputError
 from pipeline.runtime.files import check_writable, write_table
+from pipeline.runtime.scratch import scratch_folder
+from pipeline.runtime.terminal import say
 
 if TYPE_CHECKING:
     from pipeline.fleet.results import Scores
@@ -31,7 +32,7 @@ def score(
         )
         if demo:
             auc = pipeline.evaluate_submission(path, data.parent / "truth.csv").table["auc"][0]
-            print(f"True AUC on this simulated fleet: {auc:.3f}.")
+            say(f"True AUC on this simulated fleet: {auc:.3f}.")
 
 
 def predict(fleet: Path, data: Path, output: Path | None = None, details: Path | None = None, **options: Any) -> None:
@@ -56,9 +57,9 @@ def _submit(
     if details:
         write_table(scores.trips, details)
     output = write_submission(scores, output, stem)
-    print(f"{scores}\nWrote {output}" + (f" and {details}" if details else ""))
+    say(f"{scores}\nWrote {output}" + (f" and {details}" if details else ""))
     if "resembles" in scores.trips and not details:
-        print("Add --details FILE to see which stored driver each unlabelled trip most resembles.")
+        say("Add --details FILE to see which stored driver each unlabelled trip most resembles.")
     return output
 
 
@@ -68,10 +69,10 @@ def evaluate(
     if submission or truth:
         if data or not (submission and truth):
             raise InputError("give --submission and --truth together, without --data")
-        print(pipeline.evaluate_submission(submission, truth, seed=options.get("seed", 0)))
+        say(pipeline.evaluate_submission(submission, truth, seed=options.get("seed", 0)))
         return
     with _data_or_demo(data, options) as (data, _):
-        print(pipeline.evaluate(data, **options))
+        say(pipeline.evaluate(data, **options))
 
 
 def features(output: Path, data: Path | None = None, **options: Any) -> None:
@@ -79,35 +80,35 @@ def features(output: Path, data: Path | None = None, **options: Any) -> None:
         check_writable(output, [data], "--output")
         table = pipeline.trip_features(data, **options)
     write_table(table, output)
-    print(f"Wrote the features of {len(table):,} trips to {output}")
+    say(f"Wrote the features of {len(table):,} trips to {output}")
     if noted := (table["notes"] != "").sum():
-        print(f"{noted:,} trips have notes, such as: {table['notes'][table['notes'] != ''].iloc[0]}")
+        say(f"{noted:,} trips have notes, such as: {table['notes'][table['notes'] != ''].iloc[0]}")
 
 
 def simulate(output: Path, **options: Any) -> None:
-    print(f"Wrote a simulated fleet and its truth.csv to {pipeline.simulate(output, **options)}")
+    say(f"Wrote a simulated fleet and its truth.csv to {pipeline.simulate(output, **options)}")
 
 
 def fit(data: Path, output: Path, **options: Any) -> None:
-    print(f"{pipeline.fit(data, output, **options)}\nStored the fleet in {output}. The file holds trips' positions.")
+    say(f"{pipeline.fit(data, output, **options)}\nStored the fleet in {output}. The file holds trips' positions.")
 
 
 def update(fleet: Path, **options: Any) -> None:
-    print(f"{pipeline.update(fleet, **options)}\nUpdated {fleet}")
+    say(f"{pipeline.update(fleet, **options)}\nUpdated {fleet}")
 
 
 def report(output: Path, data: Path | None = None, **options: Any) -> None:
     if "fleet" in options and not data:
         raise InputError("--fleet needs the new trips to report on; give them with --data")
     with _data_or_demo(data, options) as (data, demo):
-        print(f"{pipeline.write_report(data, output, simulated=demo, **options)}\nOpen {output / 'index.html'}")
+        say(f"{pipeline.write_report(data, output, simulated=demo, **options)}\nOpen {output / 'index.html'}")
 
 
 def study(output: Path, data: Path | None = None, **options: Any) -> None:
     from pipeline.study import summary_lines
 
     with _data_or_demo(data, options) as (data, _):
-        print(*summary_lines(pipeline.run_study(data, output, **options)), f"Wrote {output}", sep="\n")
+        say(*summary_lines(pipeline.run_study(data, output, **options)), f"Wrote {output}")
 
 
 @contextmanager
@@ -117,7 +118,7 @@ def _data_or_demo(data: Path | None, options: dict[str, Any]) -> Iterator[tuple[
     if data:
         yield data, False
         return
-    print("DEMO: no --data, ./drivers or ./drivers.zip, so this runs on a simulated fleet.", flush=True)
+    say("DEMO: no --data, ./drivers or ./drivers.zip, so this runs on a simulated fleet.")
     pool = {name: options[name] for name in ("jobs", "progress") if name in options}
-    with tempfile.TemporaryDirectory(prefix="whodrove-demo-") as folder:
-        yield pipeline.simulate(Path(folder) / "demo", drivers=DEMO_DRIVERS, trips=DEMO_TRIPS, **pool) / "drivers", True
+    with scratch_folder() as folder:
+        yield pipeline.simulate(folder / "demo", drivers=DEMO_DRIVERS, trips=DEMO_TRIPS, **pool) / "drivers", True

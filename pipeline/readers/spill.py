@@ -23,14 +23,13 @@ from pipeline.readers.cleaning.fixes import FIX, Label
 from pipeline.readers.folder import BACKGROUND_TRIPS, Contents, blaming
 from pipeline.readers.sources import natural
 from pipeline.runtime.digests import digest
-from pipeline.runtime.files import scratch_beside
+from pipeline.runtime.scratch import scratch_beside
 
 if TYPE_CHECKING:
     from pipeline.readers.rows import Rows
 
 BUFFER_FIXES = 6_000_000  # 200 MB: enough for one write a driver to be worth opening the file
 MAX_DRIVERS = 500_000  # more means that the column numbers the rows
-ABANDONED_S = 3600  # a search for the order of day and month writes nothing for minutes
 
 
 @dataclass(frozen=True)
@@ -196,7 +195,7 @@ def spilled(
         return folders
     try:
         directory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with scratch_beside(directory, ABANDONED_S) as scratch:
+        with scratch_beside(directory) as scratch:
             draft = scratch / "new"
             draft.mkdir(mode=0o700)
             dealer = Dealer(draft, background, pause_s)

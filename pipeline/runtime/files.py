@@ -1,72 +1,42 @@
 """Writing files so that a reader sees all of one or none of it."""
 
-import glob
 import os
-import shutil
-import tempfile
-import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.errors import InputError
+from pipeline.runtime.protected import check_not_a_fleet, check_outside
+from pipeline.runtime.scratch import scratch_beside, scratch_folder
 
 if TYPE_CHECKING:
     import pandas as pd
 
-DAY_S = 86_400
-ABANDONED_S = 60  # a file that is being written changes more often than this
 BATCH_CELLS = 2_000_000
 FORMULA_START = r"[=+\-@\t\r]"
 
 
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a private scratch file beside `path`, which takes its place if the block ends well."""
+    """Yield a private scratch file near `path`, which takes its place if the block ends well.
+
+    The cache's entries are not `durable`: they have checksums, and the cache sweeps its own folders.
+    """
     path = path.resolve()  # through a link, the file is replaced and not the link
     path.parent.mkdir(parents=True, exist_ok=True)
-    if durable:
-        sweep(path)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
-    os.close(handle)
     try:
-        yield Path(name)
-        if durable:
-            with Path(name).open("rb+") as written:
-                os.fsync(written.fileno())  # some file systems report a full disk only now
-        Path(name).replace(path)
+        with scratch_beside(path) if durable else scratch_folder(path.parent) as scratch:
+            draft = scratch / path.name
+            draft.touch(0o600)
+            yield draft
+            if durable:
+                with draft.open("rb+") as written:
+                    os.fsync(written.fileno())  # some file systems report a full disk only now
+            draft.replace(path)
     except OSError as error:
         error.filename = error.filename or str(path)
         raise
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-@contextmanager
-def scratch_beside(path: Path, abandoned_s: float = ABANDONED_S) -> Iterator[Path]:
-    """A private folder in which to build what will be renamed to `path`."""
-    sweep(path, abandoned_s)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.", suffix=".partial") as scratch:
-        yield Path(scratch)
-    sweep(path, abandoned_s)  # a run that was killed just before this one has been still for longer by now
-
-
-def sweep(path: Path, abandoned_s: float = ABANDONED_S) -> None:
-    """Remove the scratch that killed runs left beside `path`: it may hold positions."""
-    for left in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-        with suppress(OSError):
-            written = [file.stat().st_mtime for file in (left, *left.rglob("*")) if file.is_file()]
-            # A folder with no files may belong to a run that is still computing.
-            if time.time() - max(written, default=left.stat().st_mtime + DAY_S) > abandoned_s:
-                remove(left)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -94,9 +64,11 @@ def replacing_folder(
             raise InputError(
                 f"{output}: holds {min(others)}, which would be lost; move it, or give --output a new folder"
             )
+        for path in target.iterdir():
+            check_not_a_fleet(path, "--output")
 
-    check_outside(target, inputs, "--output")
-    if Path.cwd().is_relative_to(target) or target.is_mount() or cache.is_relative_to(target):
+    check_outside(target, inputs, "--output", replaced=list(target.glob("*")))
+    if Path.cwd().is_relative_to(target) or os.path.ismount(target) or cache.is_relative_to(target):
         cause = "is the current folder, a mount point or the cache's home, and so cannot be replaced"
         raise InputError(f"{output}: {cause}; give --output a new folder inside it")
     try:
@@ -152,21 +124,14 @@ def unescaped(text: "pd.Series") -> "pd.Series":
     return text.str.replace(f"^'(?={FORMULA_START})", "", regex=True)
 
 
-def check_outside(path: Path, inputs: Sequence[object], option: str) -> None:
-    for source in inputs:
-        if (
-            isinstance(source, str | Path)
-            and source
-            and path.resolve().is_relative_to(Path(source).expanduser().resolve())
-        ):
-            raise InputError(f"{path}: would be written into the input {source}; name another place with {option}")
-
-
-def check_writable(path: Path, inputs: Sequence[object], option: str) -> None:
+def check_writable(path: Path, inputs: Sequence[object], option: str, *, may_replace_fleet: bool = False) -> None:
     """Refuse, before the work and not after it, a file that cannot or must not be written."""
     check_outside(path, inputs, option)
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if path.exists() and not path.is_file():
+    target = Path(os.path.realpath(path))  # still a link only if links go round in a circle
+    folder = next((parent for parent in target.parents if parent.exists()), path)
+    if (path.exists() or target.is_symlink()) and not path.is_file():
         raise InputError(f"{path}: is not a plain file; give {option} a file's name")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"{path}: cannot write in {folder}; name another place with {option}")
+    if not may_replace_fleet:
+        check_not_a_fleet(path, option)

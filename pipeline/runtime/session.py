@@ -13,7 +13,7 @@ from pipeline.errors import InputError
 from pipeline.fleet.folders import Filed, file_folder
 from pipeline.readers import Account, open_folders
 from pipeline.runtime.cache import cache_root, open_cache
-from pipeline.runtime.files import check_outside
+from pipeline.runtime.protected import check_outside
 from pipeline.runtime.workers import Workers, open_workers
 from pipeline.settings import Settings
 

@@ -138,7 +138,7 @@ def test_a_changed_or_damaged_entry_is_never_served(drivers, tmp_path, quick):
         content[len(content) // 2] ^= 1
         entry.write_bytes(content)
     assert distance() == 800
-    assert (tmp_path / "cache" / "private").stat().st_mode & 0o077 == 0
+    assert (tmp_path / "cache" / "whodrove-private").stat().st_mode & 0o077 == 0
 
 
 def test_another_model_on_cached_features_parses_nothing(fleet, scores, quick, monkeypatch):

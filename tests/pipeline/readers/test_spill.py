@@ -1,5 +1,4 @@
 import errno
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -79,10 +78,9 @@ def test_a_full_disk_leaves_nothing(reopen, tmp_path, monkeypatch):
 
 def test_runs_share_a_private_workspace_and_sweep_it(reopen, tmp_path):
     spilled = reopen()[0].path.parent
-    parent, killed = spilled.parent, spilled.with_name(f".{spilled.name}.killed.partial")
-    spilled.rename(killed)
-    for path in parent.rglob("*"):
-        os.utime(path, (0, 0))
+    parent, killed = spilled.parent, spilled.with_name(".whodrove-killed00.partial")
+    killed.mkdir()
+    spilled.rename(killed / "work")
     with ThreadPoolExecutor(3) as pool:
         results = list(pool.map(lambda _: reopen(), range(3)))
     assert results[0] == results[1] == results[2] and all(folder.intact() for folder in results[0])
