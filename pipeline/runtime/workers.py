@@ -1,85 +1,115 @@
-"""Running one function over many drivers: on a joblib pool, or on a dask cluster."""
+"""Running one function over many drivers: in this process, on a joblib pool, or on a dask cluster."""
 
+import importlib
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from pipeline.errors import InputError
+from pipeline.runtime.cluster import RESUME, Cluster, open_cluster
+from pipeline.runtime.terminal import visible
 from pipeline.settings import Settings
 
 Result = TypeVar("Result")
-CONNECT_TIMEOUT_S = 10
-WORKER_WAIT_S = 60
-RESUME = "Run the same command again: it resumes from the cache."
 
 
 class Workers:
-    def __init__(self, settings: Settings, client: Any = None) -> None:
-        self.jobs, self.progress, self.client = effective_n_jobs(settings.jobs), settings.progress, client
+    def __init__(self, settings: Settings, cluster: Cluster | None = None) -> None:
+        self.jobs, self.progress, self.cluster = effective_n_jobs(settings.jobs), settings.progress, cluster
+        self._warming: list[Generator[None, None, None]] = []
 
     def map(self, task: Callable[[Any], Result], items: Sequence[Any], label: str = "") -> Iterator[Result]:
         """Results in the order of `items`. A `label` shows a progress bar."""
-        results = self._on_cluster(task, items) if self.client else self._on_pool(task, items)
-        yield from tqdm(results, label, len(items), leave=False, mininterval=0.5, disable=not (self.progress and label))
+        task = partial(_on_one_thread, task)
+        if self.cluster:
+            results = self.cluster.map(task, items)
+        elif self.jobs > 1 and len(items) > 1:
+            results = self._on_pool(task, items)
+        else:
+            results = (task(item) for item in items)
+        if self.progress and label:
+            results = tqdm(results, visible(label), len(items), leave=False, mininterval=0.5)
+        yield from results
+
+    def warm(self, *modules: str) -> None:
+        """Start the pool and have it import `modules`, while this process gets on with something else."""
+        if self.jobs > 1 and not self.cluster:
+            self._warming.append(self._start(_import, [modules] * self.jobs))
+
+    def close(self) -> None:
+        """Stop a pool that is still warming up for work that never came, so that nobody waits for it."""
+        while self._warming:
+            self._warming.pop().close()
 
     def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-        # joblib replaces a worker whose memory has grown, as it does on loading the pool. No work is lost.
-        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-        warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # dropped after an error, which is reported
-        jobs = self.jobs if len(items) > 1 else 1
-        with parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent, initargs=(os.getpid(),)):
-            pool = Parallel(jobs, return_as="generator", max_nbytes=None, batch_size=1)
         try:
-            yield from pool(delayed(_on_one_thread)(task, item) for item in items)
+            while self._warming:
+                list(self._warming.pop())
+            yield from self._start(task, items)
         except BrokenExecutor as error:
             raise InputError(f"a worker was killed, perhaps for lack of memory (try fewer --jobs). {RESUME}") from error
 
-    def _on_cluster(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
-        from distributed import KilledWorker
-
-        futures = [self.client.submit(_on_one_thread, task, item, pure=False) for item in items][::-1]
-        try:
-            while futures:
-                yield futures.pop().result()  # dropping the future frees the worker's copy
-        except KilledWorker as error:
-            raise InputError(f"one driver killed several workers, perhaps for lack of memory. {RESUME}") from error
+    def _start(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Generator[Result, None, None]:
+        """Hand out the first tasks now. joblib keeps the same processes from one call to the next."""
+        # joblib replaces a worker whose memory has grown, as it does on loading the pool. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        warnings.filterwarnings("ignore", r"\d+ tasks", module="joblib")  # dropped after an error, which is reported
+        with parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent, initargs=(os.getpid(),)):
+            pool = Parallel(self.jobs, return_as="generator", max_nbytes=None, batch_size=1)
+        with _hang_up_deferred():
+            return pool(delayed(task)(item) for item in items)
 
 
 @contextmanager
 def open_workers(settings: Settings) -> Iterator[Workers]:
-    if not settings.scheduler:
-        yield Workers(settings)
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--scheduler needs dask. In the project\'s folder, run: pip install ".[cluster]"') from None
-    try:
-        client = Client(settings.scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {settings.scheduler}: no answer; start `dask scheduler` there") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_WAIT_S)
-        except TimeoutError:
-            raise InputError(f"--scheduler {settings.scheduler}: it has no workers; start `dask worker`") from None
-        yield Workers(settings, client)
+    if settings.scheduler:
+        with open_cluster(settings.scheduler) as cluster:
+            yield Workers(settings, cluster)
+    else:
+        with closing(Workers(settings)) as workers:
+            yield workers
 
 
 def _on_one_thread(task: Callable[[Any], Result], item: Any) -> Result:
     """Sums split over threads round differently, and results must not depend on --jobs."""
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         return task(item)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def _hang_up_deferred() -> Iterator[None]:
+    """Processes started in here leave a closed terminal to their parent, and so live to tidy up."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _import(modules: Sequence[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 def _follow_parent(parent: int) -> None:
@@ -91,4 +121,5 @@ def _follow_parent(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    if sys.platform != "win32":  # where an orphan keeps its parent's id
+        threading.Thread(target=watch, daemon=True).start()
