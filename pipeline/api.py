@@ -30,6 +30,7 @@ def score(data: Data, background: "Data | None" = None, **options: Any) -> Score
     """How likely each trip is to be its folder's driver's. `background` is other drivers' trips, used as negatives."""
     settings = check_torch(Settings(**options))
     with open_session(settings, [data, background]) as session:
+        session.workers.warm(score_fleet.__module__)
         folders = session.read(data)
         check_ids(folders)
         return fleet_scores(score_fleet(session, folders, session.read(background, background=True)), settings)
@@ -91,6 +92,7 @@ def fit(data: Data, output: str | Path, background: "Data | None" = None, **opti
     check_writable(output, [data, background], "--output", may_replace_fleet=True)
     check_replaceable(output)
     with open_session(settings, [data, background]) as session:
+        session.workers.warm(score_fleet.__module__)
         folders, others = session.read(data), session.read(background, background=True)
         scoring = score_fleet(session, folders, others, keep_fits=True)
         scores = fleet_scores(scoring, settings)
