@@ -26,17 +26,18 @@ def open_folders(
 
     With `background`, trips of no named driver come in several folders, to be read in parallel.
     """
+    from pipeline.readers.long_tables import Request, open_frame
+
+    request = Request(workspace, options, background)
     if isinstance(source, str | os.PathLike):
         from pipeline.readers.layout import open_path
 
         if source == "":
             raise InputError("the path of the data is empty; give a folder, a zip or a table")
-        return open_path(Path(source).expanduser(), workspace, options, background)
+        return open_path(Path(source).expanduser(), request)
 
     import pandas as pd
 
-    from pipeline.readers.long_tables import open_frame
-
     if not isinstance(source, pd.DataFrame):
         raise InputError(f"cannot read trips from a {type(source).__name__}; give a path or a pandas DataFrame")
-    return open_frame(source, workspace, options, background)
+    return open_frame(source, request)

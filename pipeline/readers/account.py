@@ -10,6 +10,7 @@ from pipeline.errors import InputError
 
 # What a column is when it has no role. A channel was asked for; a number could be; an id might name the driver.
 CHANNEL, NUMBER, ID, OTHER = "channel", "number", "id", "other"
+ZONE = "zone"  # in place of a column's name, what its times come with
 NAMED_FILES = 3
 
 
@@ -34,6 +35,9 @@ class Account:
         self.columns |= other.columns
         self.ids |= other.ids
         self.passed_over |= other.passed_over
+
+    def pass_over(self, file: str, why: object) -> None:
+        self.passed_over.add((file, str(why).partition(";")[0]))
 
     def to_json(self) -> str:
         pairs = [sorted(self.columns), sorted(self.ids), sorted(self.passed_over)]

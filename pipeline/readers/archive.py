@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from pipeline.errors import InputError
+from pipeline.readers.folder import blaming
 
 MAX_EXPANSION = 200  # tables of fixes shrink 3 to 20 times
 ALWAYS_ALLOWED_BYTES = 100 << 20  # whatever the ratio
@@ -26,11 +27,19 @@ IN_ZIP64 = 0xFFFFFFFF
 ENCRYPTED = 0x1
 
 
+def check_expansion(expanded_bytes: int, packed_bytes: int) -> None:
+    if expanded_bytes > max(MAX_EXPANSION * packed_bytes, ALWAYS_ALLOWED_BYTES):
+        raise InputError(
+            f"expands to over {MAX_EXPANSION} times its size, which is the limit; "
+            "if you trust it, unpack it or save it as CSV"
+        )
+
+
 def members(path: Path) -> Iterator[tuple[str, bytes]]:
     """Each member's name and ENTRY."""
-    allowed_bytes = max(MAX_EXPANSION * path.stat().st_size, ALWAYS_ALLOWED_BYTES)
+    packed_bytes, expanded_bytes = path.stat().st_size, 0
     try:
-        with path.open("rb") as stream:
+        with path.open("rb") as stream, blaming(path):
             end = _seek_directory(stream)
             while stream.tell() < end:
                 mark, flags, method, crc, packed, size, *lengths, offset = CENTRAL.unpack(stream.read(CENTRAL.size))
@@ -40,14 +49,13 @@ def members(path: Path) -> Iterator[tuple[str, bytes]]:
                 if IN_ZIP64 in (size, packed, offset):
                     size, packed, offset = _widen(extra, size, packed, offset)
                 if flags & ENCRYPTED:
-                    raise InputError(f"{path}: the zip has a password; unpack it and pass the folder")
-                if (allowed_bytes := allowed_bytes - size) < 0:
-                    raise InputError(
-                        f"{path}: the zip expands to over {MAX_EXPANSION} times its size, which is the limit; "
-                        "if you trust it, unpack it and pass the folder"
-                    )
-                text = name.decode(errors="backslashreplace").replace("\0", "")
-                yield text, ENTRY.pack(offset, packed, size, crc, method, flags)
+                    raise InputError("the zip has a password; unpack it and pass the folder")
+                check_expansion(expanded_bytes := expanded_bytes + size, packed_bytes)
+                try:
+                    text = name.decode()  # macOS and Linux write UTF-8 without saying so
+                except UnicodeDecodeError:
+                    text = name.decode("cp437")
+                yield text.replace("\0", ""), ENTRY.pack(offset, packed, size, crc, method, flags)
     except (struct.error, zipfile.BadZipFile, OverflowError):
         raise InputError(f"{path}: the zip is damaged or incomplete; copy or download it again") from None
 

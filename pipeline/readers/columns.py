@@ -1,140 +1,232 @@
-"""Which column of a table is which, and where a CSV's header is."""
+"""Which column of a table is which. A column gets a role when its name and its first values both fit."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from pipeline.errors import InputError
+from pipeline.readers import positions
+from pipeline.readers.cleaning.fixes import ELAPSED
+from pipeline.readers.folder import NotTripsError
+from pipeline.readers.names import ID_ENDINGS, ID_ROLES, OF_A_SERVER, candidates, find, has_word, matches, pairs
 from pipeline.readers.options import ReadOptions
+from pipeline.readers.tables import Table
+from pipeline.readers.times import AmbiguousDatesError, TimeReader
+from pipeline.readers.values import distinct, invalid, measures, numbers, texts
 
-# Names as `_key` leaves them, best first. Each may also end in "id", "no" and the like, or start with "gps".
-PERSONS = ["driver", "user", "uid", "person"]
-VEHICLES = ["vehicle", "veh", "car", "taxi", "truck", "obj", "object", "device", "tracker", "unitid", "imei", "vin"]
-NAMES = {
-    "driver": PERSONS + VEHICLES,
-    "trip": ["trip", "tid", "traj", "trajectory", "journey", "tripleg", "trackid", "rideid"],
-    "time": ["timestamp", "datetime", "trackedat", "fixtime", "time", "recordedat", "devicetime", "t", "ts"]
-    + ["unixtime", "unixtimestamp", "epoch", "utctime", "utc", "localtime", "elapsedtime", "elapsed", "seconds"],
-    "date": ["date", "day"],
-    "lat": ["latitude", "lat", "latituden"],  # LATITUDE N/S
-    "lon": ["longitude", "lon", "lng", "long", "longitudeew"],
-    "x": ["x", "easting"],
-    "y": ["y", "northing"],
-    "point": ["geometry", "geom", "wkt"],
-}
-POSITIONS = (("lon", "lat"), ("x", "y"), ("point",))
-ID_ENDINGS = ["id", "", "name", "no", "nr", "number"]
-UNIT = r"ms|millis|milliseconds|s|sec|seconds|m|metres|meters|km|ft|feet|deg|degrees|utc|local|iso"
-SEPARATORS = ",;\t| "
+POSITION_ROLES = ("lat", "lon", "x", "y", "point")
+MEASURE_WORDS = "km mi miles m metres meters s h min l kwh"  # a column with a unit is no id
+ENOUGH_ROWS = 20  # to judge by
 SHOWN_COLUMNS = 30
+LATE_MS = 1500  # a clock that lags another by more than its rounding is a server's
+HEMISPHERES = {"north": {"n", "s", "north", "south"}, "east": {"e", "w", "east", "west"}}
 
 
 @dataclass(frozen=True)
 class Columns:
     names: tuple[str, ...]
     index: dict[str, int]  # role -> place in `names`
+    channels: dict[str, int]  # the user's name -> place
+    crs: Any = None  # of the point column
 
     def name(self, role: str) -> str:
         return self.names[self.index[role]]
 
-    def unit(self, role: str) -> str:
-        """The unit in a name such as `Timestamp(ms)` or `x_km`."""
-        return next((word for word in _words(self.name(role))[1:] if re.fullmatch(UNIT, word)), "")
 
-    @property
-    def driver_is_vehicle(self) -> bool:
-        return _key(self.name("driver")).removeprefix("gps").startswith(tuple(VEHICLES))
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-
-
-def snake_case(name: str) -> str:
-    return "_".join(_words(name))
-
-
-def _key(name: str) -> str:
-    """`GPS Latitude [deg]` -> `gpslatitude`."""
-    words = _words(re.sub(r"(?<=\w)\s*[(\[].*?[)\]]", "", name))
-    return "".join(words[:-1] if len(words) > 1 and re.fullmatch(UNIT, words[-1]) else words)
-
-
-def _recognise(names: Sequence[str], options: ReadOptions) -> dict[str, int]:
-    index, chosen = {}, dict(options.columns)
-    for role, wanted in chosen.items():
-        exact = [i for i, name in enumerate(names) if name.strip() == wanted]
-        alike = [i for i, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()]
-        if wanted and alike:
-            index[role] = (exact or alike)[0]
-    keys = {_key(name): i for i, name in reversed(list(enumerate(names))) if i not in index.values()}
-    for role, usual in NAMES.items():
-        endings = ID_ENDINGS if role in ("driver", "trip") else [""]
-        spellings = (start + name + end for name in usual for end in endings for start in ("", "gps"))
-        if role not in chosen and (found := next((keys[key] for key in spellings if key in keys), None)) is not None:
-            index[role] = found
-    return index
-
-
-def find_columns(names: Sequence[str], options: ReadOptions) -> Columns:
-    """Raises InputError, listing what is needed and what was found, if there are no positions."""
-    if [name.strip().lower() for name in names] == ["x", "y"] and not options.maps_xy:
+def find_columns(table: Table, options: ReadOptions) -> Columns:
+    """Raises InputError, listing what is needed and what was found, if there are neither positions nor speeds."""
+    names = table.names
+    if [name.lower() for name in names] == ["x", "y"] and not options.maps_xy:
         options = ReadOptions()
-    index = _recognise(names, options)
-    found = ", ".join(repr(name.strip()[:40]) for name in names[:SHOWN_COLUMNS])
+    found, chosen = candidates(names, options), dict(options.columns)
     for role, wanted in options.columns:
-        if wanted and role not in index:
-            raise InputError(f"--columns {role}={wanted} names no column; found {found}")
-    complete = [roles for roles in POSITIONS if all(role in index for role in roles)]
-    if not complete:
-        raise InputError(
-            f"needs columns for latitude and longitude, or x and y in metres; found {found}; "
-            "name them with --columns, such as --columns lat=NAME lon=NAME time=NAME"
-        )
-    position = max(complete, key=lambda roles: any(role in roles for role, name in options.columns if name))
-    if "time" not in index and "date" in index and "date" not in dict(options.columns):
-        index["time"] = index.pop("date")
-    index = {role: i for role, i in index.items() if role in ("driver", "trip", "time", "date", *position)}
+        if wanted and not found[role]:
+            raise InputError(f"--columns {role}={wanted} names no column; found {_listed(names)}")
+    index = _clock(table, found, options)
+    for role in ("trip", "driver", "vehicle", "device", "speed", "accuracy", "valid", "north", "east"):
+        free = [i for i in found[role] if role in chosen or i not in index.values()]
+        fitting = [i for i in free if role in chosen or _fits(role, table, i, index, options)]
+        if fitting:  # one that is empty, or never warns, gives way to one that says something
+            index[role] = max(fitting, key=lambda i: len(fitting) > 1 and _telling(role, table, i))
+    if "device" in index and not ({"vehicle"} & index.keys() or {"vehicle", "device"} & chosen.keys()):
+        index["vehicle"] = index.pop("device")
+    index |= _position(table, found, index, chosen)
+    if "lat" not in index:
+        index = {role: i for role, i in index.items() if role not in HEMISPHERES}
     if "time" not in index and "lat" in index:
         raise InputError(
-            f"needs a time column beside latitude and longitude, or speeds are unknown; found {found}; "
+            f"needs a time column beside latitude and longitude, or speeds are unknown; found {_listed(names)}; "
             "export the times too, or name their column with --columns time=NAME"
         )
-    for i in index.values():
-        if [name.strip() for name in names].count(names[i].strip()) > 1:
-            raise InputError(f"has two columns called {names[i].strip()!r}; remove or rename one")
-    return Columns(tuple(names), index)
+    for role, i in index.items():
+        if role in (*ID_ROLES, *POSITION_ROLES, "time") and names.count(names[i]) > 1:
+            raise InputError(f"has two columns called {names[i]!r}; remove or rename one")
+    channels = {name: i for name in options.channels for i in find(names, name) if is_numeric(table.sample[i], True)}
+    return Columns(tuple(names), index, channels, table.crs.get(names[index["point"]]) if "point" in index else None)
 
 
-def split_line(line: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([line.strip("\n ")], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return []
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:SHOWN_COLUMNS])
 
 
-def find_header(lines: Sequence[str], options: ReadOptions, wanted: Sequence[str] = ()) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and names: the first line that names positions, or the nearest to it.
+def is_numeric(cells: pa.Array, if_empty: bool = False) -> bool:
+    if not (seen := texts(cells)):
+        return if_empty and not pa.types.is_nested(cells.type)
+    return bool(np.isfinite(measures(pa.array(seen))).mean() >= 0.5)
 
-    For a table of something else, `wanted` gives its columns, in snake case.
-    """
-    if "\0" in "".join(lines[:1]):
-        raise InputError("is not UTF-8 text; save it as CSV UTF-8")
-    best, best_score = None, (-1, 0, 0)
-    for number, line in enumerate(lines):
-        for separator in SEPARATORS:
-            names = split_line(line, separator)
-            index = _recognise(names, options)
-            spaced = separator == " "
-            if spaced and (len(names) < 2 or len(names) != len(split_line("".join(lines[number + 1 :][:1]), " "))):
-                continue  # words of a title
-            found = set(map(snake_case, names)) if wanted else index
-            if any(all(role in found for role in roles) for roles in ([wanted] if wanted else POSITIONS)) and names[1:]:
-                return number, separator, names
-            score = (0 if spaced else len(index), not spaced, sum(bool(name.strip()) for name in names))
-            if score[2] and score > best_score:
-                best, best_score = (number, separator, names), score
-    if best is None:
-        raise InputError("is empty; export it again")
-    return best
+
+def _fits(role: str, table: Table, i: int, index: dict[str, int], options: ReadOptions) -> bool:
+    name, cells = table.names[i], table.sample[i]
+    if role in ID_ROLES:
+        return _is_id(name, cells) and not (role == "trip" and _is_tracker(table, i, index, options))
+    if role in HEMISPHERES:
+        seen = {text.lower() for text in texts(cells)} - {name.lower()}
+        return bool(seen) and seen <= HEMISPHERES[role]
+    if role == "valid":
+        return not pa.types.is_nested(cells.type) and not invalid(cells, name).all()
+    return is_numeric(cells, if_empty=True)
+
+
+def _telling(role: str, table: Table, i: int) -> bool:
+    if role == "valid":
+        return bool(invalid(table.sample[i], table.names[i]).any())
+    return len(texts(table.sample[i])) > (role not in ID_ROLES)
+
+
+def _is_id(name: str, cells: pa.Array) -> bool:
+    """Not a measure, such as a trip meter, nor a flag. A name that says `id` is believed."""
+    if pa.types.is_nested(cells.type) or has_word(name, MEASURE_WORDS):
+        return False
+    if has_word(name, ID_ENDINGS) or not (seen := texts(cells)):
+        return True
+    if all(re.fullmatch(r"(?i)true|false|yes|no", text) for text in seen):
+        return False
+    if 2 * sum(bool(re.fullmatch(r"\d+[.,]\d*[1-9]\d*|[\d.,]+ ?(km|mi)", text)) for text in seen) > len(seen):
+        return False
+    if len(seen) < ENOUGH_ROWS or not is_numeric(cells):
+        return True
+    steps = np.diff(numbers(cells))  # a count of metres or of rows rises, or falls, from one row to the next
+    return bool(max(np.mean(steps > 0), np.mean(steps < 0)) < 0.6)
+
+
+def _is_tracker(table: Table, i: int, index: dict[str, int], options: ReadOptions) -> bool:
+    """`tid` and `track_id` name a trip in some exports and a tracker in others. A tracker's lasts through pauses."""
+    if matches(table.names[i])["trip"].noun not in ("tid", "track") or "time" not in index:
+        return False
+    time_ms = _sample_times(table, index["time"], index.get("date"), options)[0]
+    owners = [j for j, name in enumerate(table.names) if matches(name).keys() & set(ID_ROLES)]
+    keys = np.array([distinct(table.sample[j])[0] for j in owners if not pa.types.is_nested(table.sample[j].type)])
+    order = np.lexsort((time_ms, *keys))
+    same = ~np.diff(keys[:, order]).any(axis=0)
+    return bool((same & (np.diff(time_ms[order]) > 3000 * options.pause_s)).any())
+
+
+def _sample_times(table: Table, i: int, date: int | None, options: ReadOptions) -> tuple[np.ndarray, bool]:
+    """Milliseconds, NaN if they cannot be read, and whether they have dates."""
+    reader, dates = TimeReader(options.time_format), None if date is None else table.sample[date]
+    for _ in range(2):
+        try:
+            time_ms, zone = reader.read(table.sample[i], dates, table.names[i])
+            return time_ms, bool(np.any((zone != ELAPSED) & np.isfinite(time_ms)))
+        except AmbiguousDatesError:
+            reader.day_first = True
+        except (InputError, pa.ArrowException):
+            break
+    return np.full(len(table.sample[i]), np.nan), False
+
+
+def _date_of(names: Sequence[str], time: int, dates: list[int], chosen: bool) -> int | None:
+    """`gps_date` goes with `gps_time`, and a plain `date` with any time."""
+    own = match.qualifiers if (match := matches(names[time]).get("time")) else frozenset()
+    plain = {"gps", "trip", "log"} if own else {"gps", "trip", "log", "utc", "local"}
+    others = {i: frozenset() if chosen else matches(names[i])["date"].qualifiers for i in dates if i != time}
+    fitting = [i for i, qualifiers in others.items() if qualifiers <= own | plain]
+    return max(fitting, key=lambda i: (len(others[i] & own), -len(others[i])), default=None)
+
+
+def _clock(table: Table, found: dict[str, list[int]], options: ReadOptions) -> dict[str, int]:
+    """Of the columns that tick with the rows, the best named that has dates, unless it trails another."""
+    names, times = table.names, found["time"]
+    date = {i: _date_of(names, i, found["date"], "date" in dict(options.columns)) for i in times}
+    times = [i for i in times if i not in date.values()] or times
+    if len(times) > 1:
+        read = {i: _sample_times(table, i, date[i], options) for i in times}
+        ticks = {i: len(np.unique(time_ms[np.isfinite(time_ms)])) for i, (time_ms, _) in read.items()}
+        most = max((ticks[i] for i in times if not has_word(names[i], OF_A_SERVER)), default=0)
+        most = most if most > 1 else max(ticks.values())
+        times = sorted((i for i in times if 2 * ticks[i] >= most), key=lambda i: not read[i][1])
+        for i in times[1:]:
+            lag_ms = read[times[0]][0] - read[i][0]
+            lag_ms = lag_ms[np.isfinite(lag_ms)]
+            trails = len(lag_ms) and lag_ms.min() >= 0 and lag_ms.max() > LATE_MS and np.median(lag_ms) < 600_000
+            if trails and ticks[i] >= ticks[times[0]] and np.ptp(lag_ms) > LATE_MS:
+                times = [i]
+    if not times:
+        return {}
+    day = date[times[0]]
+    return {"time": times[0]} | ({} if day is None else {"date": day})
+
+
+def _position(
+    table: Table, found: dict[str, list[int]], index: dict[str, int], chosen: dict[str, str]
+) -> dict[str, int]:
+    """Degrees, or a geometry with its coordinate system, beat bare x,y. With none of them, time and speed will do."""
+    names, sample = table.names, table.sample
+    geometry = [names.index(name) for name in table.crs if name in names and "point" not in chosen]
+    points = [i for i in [*geometry, *found["point"]] if i in geometry or positions.holds_points(sample[i])]
+    known = [i for i in points if table.crs.get(names[i]) or positions.has_srid(sample[i])]
+    options = [{"lat": i, "lon": j} for i, j in pairs(names, found, "lat", "lon")]
+    options += [{"point": i} for i in known] + [{"x": i, "y": j} for i, j in pairs(names, found, "x", "y")]
+    options += [{"point": i} for i in points if i not in known]
+    if asked := [roles for roles in options if any(chosen.get(role) for role in roles)]:
+        options = asked
+    faults: list[InputError] = []
+    for roles in sorted(options, key=lambda roles: len(options) > 1 and len(texts(sample[min(roles.values())])) < 2):
+        try:
+            if "lat" in roles:
+                positions.check_degrees(sample[roles["lat"]], names[roles["lat"]])
+            elif "x" in roles and not asked and ("time" in index or find(names, "z")):
+                alone = index.keys().isdisjoint(ID_ROLES)
+                positions.check_not_sensor(sample[roles["x"]], sample[roles["y"]], bool(find(names, "z")), alone)
+            return roles
+        except InputError as error:
+            faults.append(error)
+    refusal = _no_position(table, found, index, faults)
+    waived = any(role in chosen for role in POSITION_ROLES) and not any(map(chosen.get, POSITION_ROLES))
+    if {"time", "speed"} <= index.keys() and (waived or isinstance(refusal, NotTripsError)):
+        return {}
+    is_log = "time" in index and len(sample[0]) >= ENOUGH_ROWS
+    raise refusal if is_log or faults else InputError(str(refusal))
+
+
+def _no_position(
+    table: Table, found: dict[str, list[int]], index: dict[str, int], faults: list[InputError]
+) -> InputError:
+    """A NotTripsError if nothing in the table looks like a position."""
+    names = table.names
+    if faults:
+        return faults[0]
+    if any(re.match(r"(?i)\[\s*[\[(]|(multi)?linestring", text) for cells in table.sample for text in texts(cells)[:1]):
+        return InputError(positions.WHOLE_PATHS)
+    if sum(bool(re.fullmatch(r"[-+\d.,:/ TZ]*\d[-+\d.,:/ TZ]*", name)) for name in names) > 1 and not index:
+        return InputError("has no header; add a first line that names its columns, such as time,lat,lon")
+    alike = [
+        name for i, name in enumerate(names) if i not in index.values() and positions.like_degrees(table.sample[i])
+    ]
+    hint = f"{_listed(alike[:2])} may be positions: " if len(alike) > 1 else ""
+    suspect = hint or any(
+        not matches(names[i])[role].qualifiers
+        for role in ("lat", "lon")
+        for i in found[role]
+        if role in matches(names[i])
+    )
+    return (InputError if suspect else NotTripsError)(
+        f"needs columns for latitude and longitude, x and y in metres, or time and speed; found {_listed(names)}; "
+        f"{hint}name them with --columns, such as --columns lat=NAME lon=NAME time=NAME"
+        + ", or read speeds alone with --columns lat="
+        * ("speed" in index and bool(suspect))
+    )

@@ -10,8 +10,12 @@ from pipeline.readers.account import Account
 if TYPE_CHECKING:
     from features.trips.trip import Trip
 
-NO_ROWS = "has no rows with a position; export it again"
+NO_ROWS = "has no rows with a position or a speed; export it again"
 BACKGROUND_TRIPS = 200  # in one unnamed folder: about as much work as a driver
+
+
+class NotTripsError(InputError):
+    """A table of something else, such as another sensor's log. Beside trips it is passed over, by name."""
 
 
 class Contents(NamedTuple):

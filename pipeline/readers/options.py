@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from pipeline.errors import InputError
 
-ROLES = ("driver", "trip", "time", "date", "lat", "lon", "x", "y")
+ROLES: tuple[str, ...] = ("driver", "vehicle", "device", "trip", "time", "date", "lat", "lon", "x", "y", "point")
+ROLES += ("speed", "accuracy", "valid")
 
 
 @dataclass(frozen=True)

@@ -1,88 +1,242 @@
-"""Batches of cells to batches of fixes."""
+"""Tables to batches of fixes, with an account of every row and column that is left out."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import InputError
-from pipeline.readers.cleaning.fixes import ELAPSED, FIX
-from pipeline.readers.columns import Columns
-from pipeline.readers.tables import Cells
+from pipeline.readers import account as kinds
+from pipeline.readers.account import Account
+from pipeline.readers.cleaning.fixes import (
+    ACCURACY_M,
+    BARE_SPEED,
+    CHANNEL,
+    ELAPSED,
+    LOCAL,
+    SPEED_MPS,
+    fix_type,
+    impossible,
+)
+from pipeline.readers.columns import Columns, find_columns, is_numeric
+from pipeline.readers.names import ID_ENDINGS, ID_ROLES, has_word, words
+from pipeline.readers.options import ReadOptions
+from pipeline.readers.positions import read_positions
+from pipeline.readers.sources import File, printable
+from pipeline.readers.tables import Table, file_tables, plain
+from pipeline.readers.tags import Tags, row_steps
 from pipeline.readers.times import TimeReader
-from pipeline.readers.values import distinct, numbers, points
+from pipeline.readers.values import Ids, check_not_rounded, distinct, invalid, measures, texts
 
 TOTALS = ("total", "totals", "grand total", "sum", "average")
-METRES_PER_UNIT = {"km": 1000.0, "ft": 0.3048, "feet": 0.3048}
+NOT_A_FIX = "with neither time nor position"
+SPEED_UNITS_MPS = {
+    r"km ?(h|hr|ph|per hour)|kph": 1 / 3.6,
+    r"mph|mi h|miles (per )?hour": 0.44704,
+    r"kn|kts?|knots": 1852 / 3600,
+    r"cm ?s": 0.01,
+    r"mm ?s": 0.001,
+    r"ft ?s|fps": 0.3048,
+    r"m ?s|mps|m sec|met(er|re)s (per )?sec(ond)?": 1.0,
+}
+METRES_PER_HDOP = 5.0  # a consumer receiver's error with the satellites well spread
+NEXT_FIX_S = 60
+ID_EXAMPLES = 5
+
+
+class Cells(NamedTuple):
+    """A batch of a table's rows."""
+
+    table: Table
+    columns: Columns
+    by_role: dict[str, pa.Array]  # a channel's role is its field's name
+    account: Account  # in which to count them
 
 
 class Rows(NamedTuple):
-    columns: Columns
-    fixes: np.ndarray  # FIX records, whose `trip` is a place in `trips`
-    trips: list[str]  # here and in `drivers`, "" stands for none
-    driver: np.ndarray  # each fix's place in `drivers`
-    drivers: list[str]
+    fixes: np.ndarray  # whose `trip` is a place in `trips`
+    trips: list[tuple[str, str]]  # a trip's id and its device's; "" stands for none
+    drivers: Ids
+    vehicles: Ids
 
-    def named(self, role: str) -> set[str]:
-        """The drivers or the trips that these rows name."""
-        codes, names = (self.driver, self.drivers) if role == "driver" else (self.fixes["trip"], self.trips)
-        return {names[code] for code in np.flatnonzero(np.bincount(codes))} - {""}
+    def trip_ids(self) -> set[str]:
+        return {self.trips[code][0] for code in np.flatnonzero(np.bincount(self.fixes["trip"]))} - {""}
 
 
-def read_rows(batches: Iterable[Cells], times: TimeReader) -> Iterator[Rows]:
-    for cells in batches:
+def file_cells(file: File, options: ReadOptions, account: Account) -> Iterator[Cells]:
+    """Folders named `key=value` count as columns of the files under them. Sheets without fixes are passed over."""
+    pairs = (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part)
+    keys = {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, _, value in pairs}
+    faults, any_read = {}, False
+    for table in file_tables(file, options):
         try:
-            rows = _rows(cells, times)
-        except pa.ArrowException as error:
-            raise InputError(f"has a column of the wrong type ({error}); name the right ones with --columns") from None
-        if len(rows.fixes):
-            yield rows
+            batches = table_cells(table, table.options or options, account, keys)
+        except InputError as error:
+            faults[table.part] = error
+        else:
+            any_read = True
+            yield from batches
+    for sheet, fault in faults.items():
+        if not any_read:
+            raise fault
+        account.pass_over(f"{printable(file.name)}, sheet {sheet}", fault)
 
 
-def _rows(cells: Cells, times: TimeReader) -> Rows:
-    columns, by_role, _ = cells
-    x, y, degrees = _positions(cells)
-    fixes = np.empty(len(x), FIX)
-    fixes["x"], fixes["y"], fixes["degrees"] = x, y, degrees
-    fixes["time_ms"], fixes["zone"] = (
-        times.read(by_role["time"], by_role.get("date"), columns.unit("time"))
-        if "time" in by_role
-        else (np.nan, ELAPSED)
+def table_cells(
+    table: Table, options: ReadOptions, account: Account, keys: dict[str, str] | None = None
+) -> Iterator[Cells]:
+    stored, keys = len(table.names), {key: value for key, value in (keys or {}).items() if key not in table.names}
+    constants = [pa.repeat(value, len(table.sample[0]) if table.sample else 0) for value in keys.values()]
+    table = replace(table, names=[*table.names, *keys], sample=[*table.sample, *constants])
+    with _typed():
+        columns = find_columns(table, options)
+    places = columns.index | {CHANNEL + name: i for name, i in columns.channels.items()}
+    wanted = sorted({i for i in places.values() if i < stored})
+
+    def batches() -> Iterator[Cells]:
+        for cells, lost in table.batches(wanted):
+            rows = len(cells[wanted[0]])
+            by_role = {
+                r: plain(cells[i]) if i < stored else pa.repeat(keys[table.names[i]], rows) for r, i in places.items()
+            }
+            account.rows += lost
+            yield Cells(table, columns, by_role, account)
+
+    return batches()
+
+
+@contextmanager
+def _typed() -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise InputError(f"has a column of the wrong type ({error}); name the right ones with --columns") from None
+
+
+class RowReader:
+    """Reads the batches of one source, and keeps what they share: the order of dates, and tags."""
+
+    def __init__(self, options: ReadOptions, *, one_driver: bool) -> None:
+        self.options, self.one_driver, self.times = options, one_driver, TimeReader(options.time_format)
+        self.tags: dict[str, Tags] = defaultdict(lambda: Tags(options.pause_s))
+        self.described: Table | None = None
+
+    @_typed()
+    def read(self, cells: Cells) -> Rows:
+        table, columns, by_role, account = cells
+        fixes = self.fixes(cells)
+        # Words such as NA or None may be somebody's name, unless there is a vehicle to stand in.
+        sure = {"driver": "vehicle" in by_role, "vehicle": "driver" in by_role}
+        ids = {role: Ids.of(by_role[role], sure.get(role, True)) for role in ID_ROLES if role in by_role}
+        if table is not self.described:
+            self.described = table
+            self._describe(cells, fixes)
+        # Empty rows, units, totals and repeated headers are no fixes. Among bare x,y they stay, as lost seconds.
+        untimed = np.isnan(fixes["time_ms"])
+        if by_role.keys() & {*ID_ROLES, "time"} and untimed.any():
+            keep = np.isfinite(fixes["x"]) & np.isfinite(fixes["y"])
+            if "trip" in ids:
+                keep |= ids["trip"].where(lambda name: name != columns.name("trip") and any(map(str.isalnum, name)))
+            for each in ids.values():
+                keep &= ~each.where(lambda name: name.lower().rstrip(":") in TOTALS)
+            keep |= ~untimed
+            account.rows[NOT_A_FIX] += int(np.count_nonzero(~keep))
+            fixes, ids = fixes[keep], {role: Ids(each.codes[keep], each.names) for role, each in ids.items()}
+        none = Ids.none(len(fixes))
+        trips = ids.get("trip", none)
+        check_not_rounded(trips.names)
+        fixes["trip"] = trips.codes
+        for role in ("vehicle", "device", "driver"):
+            if role in ids and len(fixes) > 1:
+                ids[role] = self.tags[role].lasting(ids[role], fixes, ids.get("vehicle") if role == "driver" else None)
+        # Two devices at once are two trips, and so are two sheets.
+        labels = [(name, table.part) for name in trips.names]
+        apart = ("vehicle", "device") if self.one_driver or "driver" in ids else ("device",)
+        for each in (ids[role] for role in apart if role in ids):
+            both, fixes["trip"] = _combined(fixes["trip"], each.codes, len(each.names))
+            labels = [(labels[i][0], f"{labels[i][1]}/{each.names[j]}") for i, j in both]
+        return Rows(fixes, labels, ids.get("driver", none), ids.get("vehicle", none))
+
+    @_typed()
+    def fixes(self, cells: Cells) -> np.ndarray:
+        table, columns, by_role, _ = cells
+        rows = len(next(iter(by_role.values())))
+        recorded = {role: measures(column) for role, column in by_role.items() if role.startswith(CHANNEL)}
+        if "speed" in by_role:
+            speed, unit_mps = measures(by_role["speed"]), _speed_unit_mps(table, columns.index["speed"])
+            speed = np.where(speed >= 0, speed, np.nan)  # phones write -1 for none
+            recorded |= {SPEED_MPS: speed * unit_mps} if unit_mps else {BARE_SPEED: speed}
+        if "accuracy" in by_role:
+            scale = METRES_PER_HDOP if has_word(columns.name("accuracy"), "hdop dilution") else 1
+            accuracy = measures(by_role["accuracy"])
+            recorded[ACCURACY_M] = np.where(accuracy > 0, accuracy * scale, np.nan)
+        if "valid" in by_role:
+            marked = invalid(by_role["valid"], columns.name("valid"))
+            recorded[ACCURACY_M] = np.where(marked, np.inf, recorded.get(ACCURACY_M, np.nan))
+        fixes = np.empty(rows, fix_type(recorded))
+        with np.errstate(over="ignore"):
+            for name, values in recorded.items():
+                fixes[name] = values
+        fixes["x"], fixes["y"], fixes["degrees"] = read_positions(columns, by_role, rows)
+        timed = "time" in by_role and rows
+        fixes["time_ms"], fixes["zone"] = (
+            self.times.read(by_role["time"], by_role.get("date"), columns.name("time")) if timed else (np.nan, ELAPSED)
+        )
+        return fixes
+
+    def _describe(self, cells: Cells, fixes: np.ndarray) -> None:
+        """Note each column's use. With no driver, one that never changes in mid-drive may be the driver after all."""
+        table, columns = cells.table, cells.columns
+        uses = {(role, columns.name(role)) for role in columns.index}
+        uses |= {(kinds.CHANNEL, name) for name in columns.channels}
+        if len(timed := np.flatnonzero(np.isfinite(fixes["time_ms"][:1000]))):
+            zone = int(fixes["zone"][timed[0]])
+            uses.add((kinds.ZONE, {LOCAL: "no zone", ELAPSED: "no date", 0: "UTC"}.get(zone, "an offset from UTC")))
+        nameless = not ({"driver", "vehicle"} & columns.index.keys() or "driver" in dict(self.options.columns))
+        for i in set(range(len(table.names))) - {*columns.index.values(), *columns.channels.values()}:
+            name, sample = table.names[i], table.sample[i][: len(fixes)]
+            kind = kinds.NUMBER if is_numeric(sample) and not has_word(name, ID_ENDINGS) else kinds.OTHER
+            if nameless and (seen := _id_values(sample, fixes[: len(sample)])):
+                cells.account.ids |= {(name, value) for value in seen[:ID_EXAMPLES]}
+                kind = kinds.ID if kind == kinds.OTHER or len(seen) > 1 else kind
+            uses |= {(kind, name)} if name else set()
+        cells.account.columns |= uses
+
+
+def _combined(first: np.ndarray, second: np.ndarray, count: int) -> tuple[list[tuple[int, int]], np.ndarray]:
+    """The pairs of codes that occur, and each row's place among them."""
+    coded = pa.array(first.astype(np.int64) * count + second).dictionary_encode()
+    return [divmod(pair, count) for pair in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+
+
+def _speed_unit_mps(table: Table, i: int) -> float | None:
+    """From the column's name, or from what follows the number in its cells."""
+    said = " ".join(
+        words(" ".join([table.names[i], *(text.lstrip("0123456789., ") for text in texts(table.sample[i])[:3])]))
     )
-    none = np.zeros(len(x), np.int32), [""]
-    driver, drivers = distinct(by_role["driver"]) if "driver" in by_role else none
-    fixes["trip"], trips = distinct(by_role["trip"]) if "trip" in by_role else none
-    # Empty rows, units, totals and repeated headers are no fixes. Among bare x,y they may be lost seconds, and stay.
-    untimed = np.isnan(fixes["time_ms"])
-    if by_role.keys() & {"driver", "trip", "time"} and untimed.any():
-        header = columns.name("trip").strip() if "trip" in by_role else ""
-        in_trip = np.array([name != header and any(map(str.isalnum, name)) for name in trips])[fixes["trip"]]
-        total = _is_total(drivers)[driver] | _is_total(trips)[fixes["trip"]]
-        keep = ~untimed | (~total & (in_trip | ~(np.isnan(x) | np.isnan(y))))
-        fixes, driver = fixes[keep], driver[keep]
-    return Rows(columns, fixes, trips, driver, drivers)
+    return next((mps for unit, mps in SPEED_UNITS_MPS.items() if re.search(rf"\b({unit})\b", said)), None)
 
 
-def _is_total(names: list[str]) -> np.ndarray:
-    return np.array([name.lower().rstrip(":") in TOTALS for name in names])
-
-
-def _positions(cells: Cells) -> tuple[np.ndarray, np.ndarray, bool]:
-    """x, y and whether they are degrees."""
-    columns, by_role, crs = cells
-    if "lat" in by_role:
-        return numbers(by_role["lon"]), numbers(by_role["lat"]), True
-    if "x" in by_role:
-        x, y = (numbers(by_role[axis]) * METRES_PER_UNIT.get(columns.unit(axis), 1.0) for axis in "xy")
-        return x, y, False
-    x, y = points(by_role["point"])
-    if crs is not None:
-        from pyproj import Transformer
-        from pyproj.exceptions import ProjError
-
-        try:
-            return *Transformer.from_crs(crs, "EPSG:4326", always_xy=True).transform(x, y), True
-        except ProjError:
-            raise InputError("its points are in an unknown coordinate system; convert them to EPSG:4326") from None
-    return x, y, bool(2 * np.count_nonzero((np.abs(x) > 180) | (np.abs(y) > 90)) < np.isfinite(x).sum())
+def _id_values(sample: pa.Array, fixes: np.ndarray) -> list[str]:
+    """The column's values if they could be ids, and otherwise none."""
+    seen = texts(sample)
+    if all(
+        re.fullmatch(r"(?i)[01]|true|false|yes|no|on|off|-?\d+[.,]\d+ ?\w*|.*\d[:/]\d.*|\d{4}-\d\d-\d\d", t)
+        for t in seen
+    ):
+        return []
+    codes, _ = distinct(sample)
+    step_s, step_m = row_steps(fixes)
+    drives_on = ~((step_s == 0) | (np.abs(step_s) > NEXT_FIX_S) | impossible(np.abs(step_s), step_m))
+    changes = np.count_nonzero(np.diff(codes)[drives_on])
+    return (
+        seen
+        if 2 * len(np.unique(codes)) <= len(codes) and changes <= max(0.002 * drives_on.sum(), len(seen) - 1)
+        else []
+    )

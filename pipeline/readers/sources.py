@@ -5,9 +5,10 @@ import hashlib
 import lzma
 import os
 import re
+import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,12 +16,36 @@ from typing import IO, cast
 
 from pipeline.errors import InputError
 from pipeline.readers import archive
+from pipeline.readers.folder import NotTripsError
 
-DATA_SUFFIX = re.compile(r"(?i)\.(csv|tsv|gpx|parquet|pq)(\.gz)?$")
-# Trips may be in these too, so they are reported and not passed over.
-FOREIGN_SUFFIX = re.compile(r"(?i)\.(xlsx?|ods|kml|kmz|fit|tcx|nmea|geojson)$")
-STRAY = re.compile(r"(?i)\.|~\$|__MACOSX$|_temporary$|_delta_log$|(truth|readme|sample_?submission)\.\w+(\.gz)?$")
+# Trips may be in KML and the like too, so such a file is reported as an unreadable trip and not passed over.
+DATA_SUFFIX = re.compile(
+    r"(?i)\.(csv|tsv|gpx|parquet|pq|xls[xmb]?|ods|kml|kmz|fit|tcx|nmea|geojson|txt|log|dat)(\.gz)?$"
+)
+MAYBE_NOTES = ("txt", "log", "dat")
+STRAY = re.compile(
+    r"(?i)\.|~\$|__MACOSX$|_temporary$|_SUCCESS$|_(common_)?metadata$|_committed_|_started_|thumbs\.db$|desktop\.ini$"
+    r"|(truth|readme|sample_?submission)\.\w+(\.gz)?$|readme$"
+)
+# These keep deleted and replaced rows in their files, and only their logs say which.
+VERSIONED = re.compile(r"(?P<Delta>_delta_log)|(?P<Hudi>\.hoodie)|(?P<Iceberg>v?\d+[-\w]*\.metadata\.json)")
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+
+
+class _Gunzipped(gzip.GzipFile):
+    """Stops at the limit on expansion."""
+
+    def __init__(self, stream: IO[bytes], packed_bytes: int) -> None:
+        super().__init__(fileobj=stream, mode="rb")
+        self.packed_bytes = packed_bytes
+
+    def read(self, size: int | None = -1) -> bytes:
+        archive.check_expansion(self.tell(), self.packed_bytes)
+        return super().read(size)
+
+    def read1(self, size: int = -1) -> bytes:
+        archive.check_expansion(self.tell(), self.packed_bytes)
+        return super().read1(size)
 
 
 @dataclass(frozen=True)
@@ -34,9 +59,12 @@ class File:
 
     @property
     def kind(self) -> str:
-        suffix = DATA_SUFFIX.search(self.name) or FOREIGN_SUFFIX.search(self.name)
+        suffix = DATA_SUFFIX.search(self.name)
         kind = suffix[1].lower() if suffix else "csv"
         return {"tsv": "csv", "pq": "parquet"}.get(kind, kind)
+
+    def packed_bytes(self) -> int:
+        return archive.ENTRY.unpack(self.entry)[1] if self.entry else (self.root / self.name).stat().st_size
 
     @contextmanager
     def open(self, *, gunzip: bool = True) -> Iterator[IO[bytes]]:
@@ -47,7 +75,7 @@ class File:
                 if self.entry:
                     stream = stack.enter_context(archive.open_member(stream, self.name, self.entry))
                 if gunzip and self.name.lower().endswith(".gz"):
-                    stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
+                    stream = cast(IO[bytes], stack.enter_context(_Gunzipped(stream, self.packed_bytes())))
                 yield stream
         except DAMAGE as error:
             cause = getattr(error, "strerror", None) or error
@@ -64,6 +92,11 @@ class File:
         return digest.hexdigest()
 
 
+def holds_no_trips(file: File, fault: InputError) -> bool:
+    """Whether a file that could not be read is a note or another sensor's log, and not a trip that is lost."""
+    return isinstance(fault, NotTripsError) or file.kind in MAYBE_NOTES
+
+
 @dataclass
 class Listing:
     """The files of one directory, packed: half a million File objects would take hundreds of megabytes."""
@@ -72,6 +105,14 @@ class Listing:
     directory: str  # from the root: empty, or ending in a slash
     names: bytearray = field(default_factory=bytearray)
     entries: bytearray = field(default_factory=bytearray)
+
+    @classmethod
+    def of(cls, files: Sequence[File]) -> "Listing":
+        """Of files in one directory."""
+        listing = cls(files[0].root, "".join(files[0].name.rpartition("/")[:2])) if files else cls(Path(), "")
+        for file in files:
+            listing.add(file.name.rpartition("/")[2], file.entry)
+        return listing
 
     def __len__(self) -> int:
         return self.names.count(0)
@@ -99,39 +140,62 @@ def natural(name: str) -> tuple[str, str]:
 
 def stem(name: str) -> str:
     """A file's name without its suffix, as text that can be written out whatever bytes it held."""
-    bare = FOREIGN_SUFFIX.sub("", name) if FOREIGN_SUFFIX.search(name) else DATA_SUFFIX.sub("", name)
-    return printable(bare)
+    return printable(DATA_SUFFIX.sub("", name))
 
 
 def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _is_data(name: str) -> bool:
-    return bool(DATA_SUFFIX.search(name) or FOREIGN_SUFFIX.search(name)) and not STRAY.match(name)
+def tidy(name: str) -> str:
+    """An id without what cannot be seen: padding, odd kinds of space, and the two ways to write an accent."""
+    if not name.isascii():
+        name = re.sub(r"\s", " ", re.sub("[\u200b\u200e\u200f\u2060\ufeff]", "", unicodedata.normalize("NFC", name)))
+    return name.strip("\0 ")
 
 
-def list_directory(root: Path, directory: str = "", above: frozenset[Path] = frozenset()) -> Iterator[Listing]:
-    """Every directory under `root` that has data files. Links are followed, but not in circles."""
+def _check_not_versioned(root: Path, names: Iterable[str]) -> None:
+    for match in filter(None, map(VERSIONED.fullmatch, names)):
+        raise InputError(
+            f"{root}: holds a table of {match.lastgroup} format, whose files keep deleted rows; "
+            "export its current rows as plain Parquet or CSV"
+        )
+
+
+def list_directory(
+    root: Path, others: list[File], directory: str = "", above: frozenset[Path] = frozenset()
+) -> Iterator[Listing]:
+    """Every directory under `root` that has data files; the rest join `others`. Links are followed, not in circles."""
     listing, here = Listing(root, directory), (root / directory).resolve()
     if here in above:
         return
     with os.scandir(root / directory) as entries:
         for entry in entries:
-            if entry.is_dir() and not STRAY.match(entry.name):
-                yield from list_directory(root, f"{directory}{entry.name}/", above | {here})
-            elif _is_data(entry.name) and (entry.is_file() or entry.is_symlink()):
+            if not (is_data := DATA_SUFFIX.search(entry.name)):
+                _check_not_versioned(root / directory, [entry.name])
+            if STRAY.match(entry.name):
+                continue
+            if entry.is_dir():
+                yield from list_directory(root, others, f"{directory}{entry.name}/", above | {here})
+            elif is_data and (entry.is_file() or entry.is_symlink()):
                 listing.add(entry.name)
+            elif entry.is_file():
+                others.append(File(root, directory + entry.name))
     if listing.names:
         yield listing
 
 
-def list_zip(path: Path) -> Iterator[Listing]:
+def list_zip(path: Path, others: list[File]) -> Iterator[Listing]:
     listings: dict[str, Listing] = {}
     for member, entry in archive.members(path):
         *parents, name = re.sub(r"^(\.?/)+", "", member.replace("\\", "/")).split("/")
-        if _is_data(name) and not any(map(STRAY.match, parents)):
+        if not (is_data := DATA_SUFFIX.search(name)):
+            _check_not_versioned(path, [*parents, name])
+        if name and not any(map(STRAY.match, [*parents, name])):
             directory = "".join(f"{parent}/" for parent in parents)
+            if not is_data:
+                others.append(File(path, directory + name, entry))
+                continue
             if directory not in listings:
                 listings[directory] = Listing(path, directory)
             listings[directory].add(name, entry)

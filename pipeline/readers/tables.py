@@ -1,178 +1,226 @@
-"""CSV, Parquet, GPX and DataFrames as batches of cells, by role."""
+"""Files of every format, and DataFrames, as tables of named columns. A file's first bytes tell its format."""
 
 import csv
+import datetime as dt
 import io
 import json
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from itertools import islice
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import unquote
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING, Any
 
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
 from pipeline.errors import InputError
-from pipeline.readers.columns import Columns, find_columns, find_header, snake_case
+from pipeline.readers.archive import check_expansion
+from pipeline.readers.names import words
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.sources import File, stem
+from pipeline.readers.text import Batch, Delimited, decoded
 
 if TYPE_CHECKING:
     import pandas as pd
 
 BATCH_ROWS = 500_000
-BATCH_CHARACTERS = 16 << 20
-HEADER_LINES = 100  # titles and device settings above a header
-MAX_LINE_CHARACTERS = 1 << 16
-MAX_GPX_BYTES = 64 << 20  # gpxpy needs some twenty times a file's size in memory
+SAMPLE_ROWS = 10_000
+MAX_WHOLE_BYTES = 64 << 20  # GPX and workbooks are parsed whole, in some twenty times their size
+ROW_BYTES = 32  # what a row of Parquet takes once read, however small it was packed
+CONVERT = "convert it to GPX or CSV, for example with GPSBabel"
+EXPORT = "export the fixes as CSV or Parquet, one row each"
+UNSUPPORTED = {
+    rb'\s*(\{\s*["}]|\[\s*[{\[])': f"is JSON; {EXPORT}",
+    rb"(.*\n){0,5}.{0,40}\$G[A-Z]{4},": f"is an NMEA log; {CONVERT}",
+    rb"(?s).*<kml|PK.*\.kml": f"is KML; {CONVERT}",
+    rb"(?s).*<TrainingCenterDatabase|.{8}\.FIT": f"is a Garmin activity (TCX or FIT); {CONVERT}",
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": "is XML or a web page; open it in a spreadsheet and save it as CSV",
+    rb"%PDF": f"is a PDF; {EXPORT}",
+    rb"SQLite format": f"is an SQLite database or a GeoPackage; {EXPORT}",
+    rb"ARROW1|Obj\x01|ORC\W|\x89HDF|\0\0\x27\x0a": f"is Feather, Avro, ORC, HDF or a shapefile; {EXPORT}",
+    rb"7z\xbc|Rar!|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "is an archive other than zip or gzip; unpack it",
+    rb"(?s)(?!\xff\xfe|\xfe\xff)(?:[^\1-\10]*+[\1-\10]){5}": f"is not text, nor any format that can be read; {EXPORT}",
+}
 
 
-class Cells(NamedTuple):
-    columns: Columns
-    by_role: dict[str, pa.Array]
-    crs: Any = None  # of the point column, in any form that pyproj takes
+@dataclass
+class Table:
+    names: list[str]
+    sample: list[pa.Array]  # the first rows of every column
+    batches: Callable[[Sequence[int]], Iterator[Batch]]  # all the rows of these columns
+    crs: dict[str, Any] = field(default_factory=dict)  # of the columns of geometry, in any form that pyproj takes
+    part: str = ""  # the name of a workbook's sheet
+    options: ReadOptions | None = None  # where the format, and not the user, names the columns
 
 
-def file_cells(file: File, options: ReadOptions) -> Iterator[Cells]:
-    """Folders named `key=value` count as columns of the files under them."""
-    pairs = (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part)
-    keys = {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, _, value in pairs}
-    readers = {"csv": _csv_cells, "parquet": _parquet_cells}
-    if file.kind not in (*readers, "gpx"):
-        raise InputError(f".{file.kind} files cannot be read; save it as CSV, Parquet or GPX")
+def file_tables(file: File, options: ReadOptions, wanted: Sequence[str] = ()) -> Iterator[Table]:
+    """One table, or one for each sheet of a workbook. Each must be read before the next is asked for."""
     with file.open() as stream:
-        if file.kind == "gpx":
-            yield _gpx_cells(stream, keys, stem(file.name.rpartition("/")[2]))
+        head = stream.read(2048).removeprefix(b"\xef\xbb\xbf")
+        stream.seek(0)
+        if head.startswith(b"PAR1") or file.kind == "parquet":
+            yield from _parquet(stream, file.packed_bytes())
+        elif b"<gpx" in head.replace(b"\0", b""):
+            yield _gpx(_whole(stream), stem(file.name.rpartition("/")[2]), options)
+        elif head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) and b".kml" not in head:
+            yield from _sheets(_whole(stream), options, wanted)
+        elif what := next((what for start, what in UNSUPPORTED.items() if re.match(start, head)), None):
+            raise InputError(what)
         else:
-            yield from readers[file.kind](stream, keys, options)
-
-
-def _with_keys(names: list[str], keys: dict[str, str]) -> list[str]:
-    return [*names, *(key for key in keys if key not in names)]
-
-
-def _cells(columns: Columns, stored: dict[int, pa.Array], keys: dict[str, str], crs: Any = None) -> Cells:
-    size = len(next(iter(stored.values())))
-    by_role = {}
-    for role, i in columns.index.items():
-        cells = stored[i] if i in stored else pa.repeat(keys[columns.names[i]], size)
-        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-        by_role[role] = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
-    return Cells(columns, by_role, crs)
+            with decoded(stream) as text:
+                yield _delimited(text, options, wanted)
 
 
 def named_columns(file: File, wanted: Sequence[str]) -> list[pa.Array]:
-    """Columns of a CSV that holds something other than fixes, such as a submission."""
-    with file.open() as stream, _text(stream) as text:
-        lines = text.readlines()
-    number, separator, names = find_header(lines[:HEADER_LINES], ReadOptions(), wanted)
-    found = list(map(snake_case, names))
-    if not set(wanted) <= set(found):
-        raise InputError(f"needs the columns {', '.join(wanted)}, and has {', '.join(names)[:200]}; rename them")
-    cells = _csv_block("".join(lines[number + 1 :]), separator, len(names), [found.index(name) for name in wanted])
-    return list(cells.values())
+    """Columns of a table that holds something other than fixes, such as a submission."""
+    names: list[str] = []
+    for table in file_tables(file, ReadOptions(), wanted):
+        names = table.names
+        if set(wanted) <= set(found := ["_".join(words(name)) for name in names]):
+            places = [found.index(name) for name in wanted]
+            batches = [cells for cells, _ in table.batches(places)]
+            return [pa.concat_arrays([table.sample[i][:0], *(plain(cells[i]) for cells in batches)]) for i in places]
+    raise InputError(f"needs the columns {', '.join(wanted)}, and has {', '.join(names)[:200]}; rename them")
 
 
-def _text(stream: IO[bytes]) -> io.TextIOWrapper:
-    return io.TextIOWrapper(stream, "utf-8-sig", errors="backslashreplace")
+def plain(cells: pa.Array) -> pa.Array:
+    """In one piece, and with repeated values written out."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    if cells.type.value_type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
+        lengths = pc.binary_length(cells.dictionary).take(cells.indices)
+        check_expansion(pc.sum(lengths).as_py() or 0, cells.nbytes)
+    return cells.dictionary_decode()
 
 
-def _csv_cells(stream: IO[bytes], keys: dict[str, str], options: ReadOptions) -> Iterator[Cells]:
-    with _text(stream) as text:
-        lines = list(islice(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), HEADER_LINES))
-        number, separator, names = find_header(lines, options)
-        columns = find_columns(_with_keys(names, keys), options)
-        wanted = sorted({i for i in columns.index.values() if i < len(names)})
-        block = "".join(lines[number + 1 :])
-        while block := block + text.read(BATCH_CHARACTERS) + text.readline(MAX_LINE_CHARACTERS):
-            for _ in range(HEADER_LINES):  # a quoted cell may hold line breaks
-                if block.count('"') % 2 == 0:
-                    break
-                block += text.readline(MAX_LINE_CHARACTERS)
-            yield _cells(columns, _csv_block(block, separator, len(names), wanted), keys)
-            block = ""
+def _delimited(text: IO[str], options: ReadOptions, wanted: Sequence[str], part: str = "") -> Table:
+    table = Delimited(text, options, wanted)
+    return Table(table.names, list(map(plain, table.sample[0].values())), table.batches, part=part)
 
 
-def _csv_block(block: str, separator: str, width: int, wanted: list[int]) -> dict[int, pa.Array]:
-    with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(block.encode()),
-            pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values='"' in block),
-            pyarrow.csv.ConvertOptions(
-                include_columns=list(map(str, wanted)), column_types={str(i): pa.string() for i in wanted}
-            ),
+def _whole(stream: IO[bytes]) -> io.BytesIO:
+    if len(content := stream.read(MAX_WHOLE_BYTES + 1)) > MAX_WHOLE_BYTES:
+        raise InputError(f"is over the limit of {MAX_WHOLE_BYTES >> 20} MB for its format; split it, or save it as CSV")
+    return io.BytesIO(content)
+
+
+def _sheets(content: io.BytesIO, options: ReadOptions, wanted: Sequence[str]) -> Iterator[Table]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def written(value: object) -> object:
+        if type(value) is dt.date:  # midnight
+            return f"{value} 00:00:00"
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
+    if zipfile.is_zipfile(content):
+        check_expansion(
+            sum(member.file_size for member in zipfile.ZipFile(content).infolist()), len(content.getvalue())
         )
-        if f'{separator} "' not in block and not _swallowed_rows(block, table.num_rows):
-            return dict(zip(wanted, table.columns, strict=True))
-    # Rows of uneven length, which Arrow refuses. In a row with too many cells, none can be trusted.
+    content.seek(0)
     try:
-        reader = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True)
-        rows = [row for row in reader if row]
-    except csv.Error:
-        rows = []
-    if _swallowed_rows(block, len(rows)):
-        raise InputError("has a quotation mark that is never closed; remove it, or export the file again")
-    long = [any(map(str.strip, row[width:])) for row in rows]
-    if 2 * sum(long) > len(rows):
-        raise InputError(
-            f"rows such as {separator.join(rows[long.index(True)])[:80]!r} have more cells than the header's {width}; "
-            "name every column, and quote cells that hold the separator"
-        )
-    rows = [[] if too_long else row for row, too_long in zip(rows, long, strict=True)]
-    return {i: pa.array([row[i] if i < len(row) else "" for row in rows], pa.string()) for i in wanted}
+        book = CalamineWorkbook.from_filelike(content)
+        for name in book.sheet_names:
+            text = io.StringIO()
+            rows = book.get_sheet_by_name(name).to_python()
+            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(written, row) for row in rows)
+            text.seek(0)
+            if text.getvalue().strip():
+                yield _delimited(text, options, wanted, name)
+    except CalamineError as error:
+        raise InputError(f"is no workbook that can be opened ({error}); save it as CSV, or unpack it") from None
 
 
-def _swallowed_rows(block: str, rows: int) -> bool:
-    """Whether an open quotation mark has taken the rows after it for one cell."""
-    return block.count('"') % 2 == 1 and rows < sum(map(bool, block.split("\n")))
-
-
-def _parquet_cells(stream: IO[bytes], keys: dict[str, str], options: ReadOptions) -> Iterator[Cells]:
+def _parquet(stream: IO[bytes], packed_bytes: int) -> Iterator[Table]:
     from pyarrow import parquet
+
+    def batches(wanted: Sequence[int], rows: int = 0) -> Iterator[Batch]:
+        try:
+            for batch in table.iter_batches(rows or BATCH_ROWS, columns=[names[i] for i in wanted], use_threads=False):
+                yield {i: batch[batch.schema.get_all_field_indices(names[i])[0]] for i in wanted}, Counter()
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"is not a whole Parquet file ({error}); copy or export it again") from None
 
     with ExitStack() as stack:
         if not isinstance(stream, io.BufferedReader):  # Parquet is read out of order, which packed bytes cannot be
             packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(packed, stream)
         try:
-            table = parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-            names = table.schema_arrow.names
-            columns = find_columns(_with_keys(names, keys), options)
-            wanted = {i: names[i] for i in columns.index.values() if i < len(names)}
-            geo = json.loads((table.schema_arrow.metadata or {}).get(b"geo", "{}")).get("columns", {})
-            crs = geo.get(columns.name("point"), {}).get("crs") if "point" in columns.index else None
-            for batch in table.iter_batches(BATCH_ROWS, columns=list(wanted.values()), use_threads=False):
-                yield _cells(columns, {i: batch[name] for i, name in wanted.items()}, keys, crs)
-        except (pa.ArrowException, UnicodeDecodeError, json.JSONDecodeError) as error:
+            metadata = parquet.read_metadata(stream)
+            groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+            chunks = [[group.column(i) for i in range(group.num_columns)] for group in groups]
+            values = sum(max((chunk.num_values for chunk in group), default=0) for group in chunks)
+            check_expansion(ROW_BYTES * values + sum(group.total_byte_size for group in groups), packed_bytes)
+            # Text stays packed until `plain` has seen what it would come to.
+            text = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+            table = parquet.ParquetFile(
+                stream, metadata=metadata, read_dictionary=text, buffer_size=1 << 20, pre_buffer=False
+            )
+            names, crs = table.schema_arrow.names, _parquet_crs(metadata)
+        except InputError:
+            raise
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(f"is not a whole Parquet file ({error}); copy or export it again") from None
+        first = next(batches(range(len(names)), SAMPLE_ROWS), None)
+        sample = [plain(cells) for cells in first[0].values()] if first else [pa.array([], pa.string())] * len(names)
+        whole = first and metadata.num_rows <= SAMPLE_ROWS and metadata.num_rows <= BATCH_ROWS
+        yield Table(names, sample, (lambda _: iter([first])) if first and whole else batches, crs)
 
 
-def _gpx_cells(stream: IO[bytes], keys: dict[str, str], name: str) -> Cells:
+def _parquet_crs(metadata: Any) -> dict[str, Any]:
+    """From Parquet's own GEOMETRY type, and from GeoParquet. Where they give none, both mean degrees."""
+    notes, crs = metadata.metadata or {}, {}
+    for column in metadata.schema:
+        if (kind := json.loads(column.logical_type.to_json()))["Type"] in ("Geometry", "Geography"):
+            crs[column.path] = kind.get("crs") or "OGC:CRS84"
+            if isinstance(given := crs[column.path], str):
+                stored = notes.get(given.removeprefix("projjson:").encode(), b"").decode()
+                crs[column.path] = stored or given.replace("srid:", "EPSG:")
+    geo = json.loads(notes.get(b"geo", "{}")).get("columns", {})
+    return crs | {name: column.get("crs", "OGC:CRS84") for name, column in geo.items()}
+
+
+def _gpx(content: io.BytesIO, name: str, options: ReadOptions) -> Table:
     import gpxpy
     import gpxpy.gpx
 
-    if len(content := stream.read(MAX_GPX_BYTES + 1)) > MAX_GPX_BYTES:
-        raise InputError(f"is over the limit of {MAX_GPX_BYTES >> 20} MB for GPX; split it, or save it as CSV")
     try:
-        tracks = gpxpy.parse(content.decode("utf-8-sig", errors="backslashreplace").lstrip()).tracks
+        tracks = gpxpy.parse(decoded(content).read().lstrip("\ufeff \t\n").rstrip("\0")).tracks
     except (gpxpy.gpx.GPXException, ValueError) as error:
-        raise InputError(f"is not valid GPX in UTF-8 ({error}); export it again") from None
+        raise InputError(f"is not valid GPX ({error}); export it again") from None
     rows = []
+    spans: list[tuple[dt.datetime, dt.datetime]] = []
     for number, track in enumerate(tracks, 1):
         points = [point for segment in track.segments for point in segment.points]
+        times = [point.time.replace(tzinfo=point.time.tzinfo or dt.UTC) for point in points if point.time]
         # A track with no times is set apart, to be reported and not lost among the others.
-        trip = "" if len(tracks) == 1 or any(point.time for point in points) else f"{name}-track{number}"
-        rows += [(trip, p.time.isoformat() if p.time else "", p.latitude, p.longitude) for p in points]
+        trip = "" if len(tracks) == 1 or times else f"{name}-track{number}"
+        span = (min(times), max(times)) if times else None
+        at_once = span and any(span[0] < end and start < span[1] for start, end in spans)
+        spans += [span] if span else []
+        for point in points:
+            row = {node.tag.rpartition("}")[2]: node.text for extra in point.extensions for node in extra.iter()}
+            row["speed_mps"] = row.pop("speed", point.speed)
+            row |= {"hdop": point.horizontal_dilution, "fix": point.type_of_gpx_fix, "ele": point.elevation}
+            row |= {"trip": trip, "track": number if at_once else 0, "lat": point.latitude, "lon": point.longitude}
+            rows.append(row | {"time": point.time.isoformat() if point.time else ""})
     if not rows:
         raise InputError("has no track points, as a recorded drive would; export the track, not a route or waypoints")
-    columns = find_columns(_with_keys(["trip", "time", "lat", "lon"], keys), ReadOptions())
-    return _cells(columns, dict(enumerate(map(pa.array, zip(*rows, strict=True)))), keys)
+    names = sorted(
+        {key for row in rows for key, value in row.items() if value is not None and str(value).strip()} | {"time"}
+    )
+    cells = [pa.array([None if (v := row.get(key)) is None else str(v) for row in rows], pa.string()) for key in names]
+    ignored = tuple((role, "") for role, column in options.columns if not column and role in ("speed", "accuracy"))
+    own = ReadOptions((("device", "track"), *ignored), channels=options.channels)
+    sample = [column[:SAMPLE_ROWS] for column in cells]
+    return Table(names, sample, lambda _: iter([(dict(enumerate(cells)), Counter())]), options=own)
 
 
-def frame_cells(frame: "pd.DataFrame", options: ReadOptions) -> Iterator[Cells]:
+def frame_table(frame: "pd.DataFrame") -> Table:
     """Levels of the index count as columns, and one of clock times needs no name."""
     import pandas as pd
 
@@ -184,11 +232,13 @@ def frame_cells(frame: "pd.DataFrame", options: ReadOptions) -> Iterator[Cells]:
         if name is not None and str(name) not in names:
             series.append(values)
             names.append(str(name))
-    columns = find_columns(names, options)
-    crs = getattr(series[columns.index["point"]].array, "crs", None) if "point" in columns.index else None
-    for start in range(0, len(frame), BATCH_ROWS):
-        stored = {i: _to_arrow(series[i].array[start : start + BATCH_ROWS]) for i in columns.index.values()}
-        yield _cells(columns, stored, {}, crs)
+
+    def batches(wanted: Sequence[int]) -> Iterator[Batch]:
+        for start in range(0, len(frame), BATCH_ROWS):
+            yield {i: _to_arrow(series[i].array[start : start + BATCH_ROWS]) for i in wanted}, Counter()
+
+    crs = {name: each.array.crs for name, each in zip(names, series, strict=True) if hasattr(each.array, "crs")}
+    return Table(names, [plain(_to_arrow(each.array[:SAMPLE_ROWS])) for each in series], batches, crs)
 
 
 def _to_arrow(values: Any) -> pa.Array:
@@ -197,7 +247,8 @@ def _to_arrow(values: Any) -> pa.Array:
     series = pd.Series(values)
     # Arrow would move mixed UTC offsets to the first one's, so objects other than bytes go by way of their text.
     if series.dtype.name not in ("object", "geometry") or pd.api.types.infer_dtype(series) in ("string", "bytes"):
-        return pa.array(series, from_pandas=True)
+        with suppress(pa.ArrowException, TypeError):
+            return pa.array(series, from_pandas=True)
     return pa.array(
         [None if missing else str(v) for v, missing in zip(series, series.isna(), strict=True)], pa.string()
     )

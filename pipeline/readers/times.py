@@ -11,19 +11,24 @@ import pyarrow.compute as pc
 from pipeline.errors import InputError
 from pipeline.readers.cleaning.fixes import ELAPSED, LOCAL, typical
 from pipeline.readers.cleaning.splitting import DAY_MS
+from pipeline.readers.names import has_word
 from pipeline.readers.values import as_text, converted, distinct, matching, numbers
 
 Times = tuple[np.ndarray, np.ndarray | int]  # FIX's time_ms and zone
 
-CLOCK = r"^(?P<date>.*?)(?:^|[T\s,_-]+)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,]\d+)?))?(?P<rest>.*)$"
+CLOCK = r"^(?P<date>.*?)(?:^|[T\s,_-]+)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,:]\d+)?))?(?P<rest>.*)$"
 COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)"
 HHMMSS = r"^(\d\d?)(\d\d)(\d\d(?:\.\d+)?)$"
+DOTTED = r"(\d[T\s,_]+)(\d\d?)[.h-](\d\d)[.m-](\d\d)($|[^\d-]|-\d\d:)"  # a date and then 08.15.00
+MINUTES_SECONDS = r"^(?P<m>\d\d):(?P<s>\d\d[.,]\d+)$"  # all that a spreadsheet shows of a time with fractions
+HALF_DAYS = (r"(?i)\ba\.?\s?m\b|vorm|午前|上午|오전|π\.?μ|ص", r"(?i)\bp\.?\s?m\b|nachm|午後|下午|오후|μ\.?μ|م")
 NUMERIC = r"^[-+]?\d[\d.,' ]*([eE][-+]?\d+)?$"
 OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?(?!\d)")
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 FIRST_EPOCH_S = 1e8  # 1973: a smaller number counts from the start of the log
 SPREADSHEET_DAYS = (30_000, 80_000)  # 1982 to 2119, as spreadsheets count days
 SPREADSHEET_EPOCH_DAYS = 25_569
+WESTMOST_MINUTES = -10 * 60 - 30  # from Hawaii round to New Zealand in summer
 CALENDAR_MS = (-2e12 * 30, 2e12 * 125)  # about the years 70 to 9900, inside what datetime can hold
 
 
@@ -39,18 +44,22 @@ class TimeReader:
         order = re.findall("%[dm]", time_format or "")
         self.day_first = order[0] == "%d" if len(order) == 2 else None
 
-    def read(self, cells: pa.Array, dates: pa.Array | None = None, unit: str = "") -> Times:
+    def read(self, cells: pa.Array, dates: pa.Array | None = None, name: str = "") -> Times:
+        """The column's `name` may give the unit, or say that the times are in UTC."""
+        unit = "ms" if has_word(name, "ms millis milliseconds") else "s" if has_word(name, "s sec seconds") else ""
         if pa.types.is_timestamp(cells.type):
             time_ms, zone = _from_timestamps(cells)
         elif pa.types.is_duration(cells.type):
             micros = cells.cast(pa.duration("us"), safe=False).cast(pa.int64())
             if dates is not None:  # the time since that midnight
-                return self.read(micros.cast(pa.time64("us")), dates)
+                return self.read(micros.cast(pa.time64("us")), dates, name)
             time_ms, zone = numbers(micros) / 1000, ELAPSED
         elif self._counts(cells, dates):
             time_ms, zone = self._from_numbers(cells, unit)
         else:
             time_ms, zone = self._from_text(as_text(cells), dates, unit)
+        if has_word(name, "utc gmt") and not re.search(r"[+-]\s*\d", name):
+            zone = np.where(zone == LOCAL, 0, zone)
         return np.where((time_ms > CALENDAR_MS[0]) & (time_ms < CALENDAR_MS[1]), np.round(time_ms), np.nan), zone
 
     def _counts(self, cells: pa.Array, dates: pa.Array | None) -> bool:
@@ -63,7 +72,7 @@ class TimeReader:
         values = numbers(cells)
         known = values[np.isfinite(values)][:: max(len(values) // 10_000, 1)]
         size = typical(known) if len(known) else 0
-        in_ms = unit in ("ms", "millis", "milliseconds")
+        in_ms = unit == "ms"
         if 1.97e13 < size < 2.2e13:  # 20240314081500
             return self._from_clock(as_text(pa.array(values, from_pandas=True).cast(pa.int64(), safe=False)))
         if size >= FIRST_EPOCH_S * (1000 if in_ms else 1):  # seconds, or their thousandths, millionths, billionths
@@ -77,11 +86,13 @@ class TimeReader:
     def _from_text(self, text: pa.Array, dates: pa.Array | None, unit: str) -> Times:
         filled = text.filter(pc.not_equal(text, ""))
         sample = filled[:: max(len(filled) // 100, 1)]
+        if len(sample) and not self.time_format and matching(sample, MINUTES_SECONDS).mean() > 0.5:
+            return _from_minutes(text), ELAPSED
         if dates is not None and len(sample):
             if matching(sample, r"^[0-2]?\d[0-5]\d[0-5]\d(\.\d+)?$").all():
                 text, sample = (pc.replace_substring_regex(t, HHMMSS, r"\1:\2:\3") for t in (text, sample))
-            if matching(sample, r"^\d\d?:\d\d").mean() > 0.5:
-                days = pc.replace_substring_regex(as_text(dates), r"[T ]00:00:00.*", "")
+            if matching(sample, r"^\D*\d\d?(:\d\d|\.\d\d\.\d\d($|\D))").mean() > 0.5:
+                days = pc.replace_substring_regex(as_text(dates), r"[T ]\d\d?:\d\d.*", "")
                 text = pc.binary_join_element_wise(days, text, " ")
         time_ms, zone = (
             _from_format(text, self.time_format) if self.time_format else (np.full(len(text), np.nan), LOCAL)
@@ -89,7 +100,9 @@ class TimeReader:
         if (read := np.isfinite(time_ms)).sum() < len(filled) or not read.any():
             # For cells spelled otherwise, as a background's may be, the format still orders day and month.
             rest = text.filter(~read) if read.any() else text
-            numeric = not read.any() and len(sample) and matching(sample, NUMERIC).mean() > 0.5
+            numeric = (
+                not read.any() and len(sample) and (matching(sample, NUMERIC) & ~matching(sample, DOTTED)).mean() > 0.5
+            )
             zone = np.full(len(text), zone)
             time_ms[~read], zone[~read] = (
                 self._from_numbers(rest, unit) if numeric else _from_iso(rest) or self._from_clock(rest)
@@ -104,13 +117,16 @@ class TimeReader:
 
     def _from_clock(self, text: pa.Array) -> Times:
         """Read the time of day in bulk. What stands around it takes few values, so each is read once."""
-        parts = pc.extract_regex(pc.replace_substring_regex(text, COMPACT, r"\1-\2-\3 \4:\5:\6"), CLOCK)
+        text = pc.replace_substring_regex(text, COMPACT, r"\1-\2-\3 \4:\5:\6")
+        if not matching(text[:100], r"\d:\d\d:").any():
+            text = pc.replace_substring_regex(text, DOTTED, r"\1\2:\3:\4\5")
+        parts = pc.extract_regex(text, CLOCK)
         day, hour, minute, second, rest = (pc.struct_field(parts, i) for i in range(5))
         code, contexts = distinct(pc.binary_join_element_wise(day, rest, "|"))
         self._settle(contexts, has_seconds=pc.any(pc.not_equal(second, "")).as_py())
         days, half_days, zones = np.array([self._context(context) for context in contexts]).T[:, code]
         hours = np.where(np.isnan(half_days), numbers(hour), numbers(hour) % 12 + 12 * half_days)
-        seconds = np.nan_to_num(numbers(pc.replace_substring(second, ",", ".")))
+        seconds = np.nan_to_num(numbers(pc.replace_substring_regex(second, "[,:]", ".")))
         minutes = hours * 60 + numbers(minute) - np.where(zones < LOCAL, zones, 0)
         time_ms = days * DAY_MS + minutes * 60_000 + seconds * 1000
         undated = zones == ELAPSED
@@ -140,9 +156,8 @@ class TimeReader:
     def _context(self, context: str) -> tuple[float, float, int]:
         """Days since 1970, half days from AM or PM, and zone."""
         written, _, rest = context.partition("|")
-        half = re.search(r"(?i)\b([ap])\.?m\b", rest)
-        half_days = float(half[1].lower() == "p") if half else np.nan
-        if not written:
+        half_days = next((half for half, pattern in enumerate(HALF_DAYS) if re.search(pattern, context)), np.nan)
+        if not re.search(r"\d", written):
             return 0, half_days, ELAPSED
         year = re.search(r"\s\d{4}$", rest)  # Thu Mar 14 08:15:00 GMT+01:00 2024
         day = _day(written + (year[0] if year else ""), bool(self.day_first))
@@ -200,14 +215,30 @@ def _from_iso(text: pa.Array) -> Times | None:
     return None
 
 
+def _from_minutes(text: pa.Array) -> np.ndarray:
+    parts = pc.extract_regex(text, MINUTES_SECONDS)
+    minutes, seconds = (numbers(pc.replace_substring(pc.struct_field(parts, i), ",", ".")) for i in range(2))
+    time_s = 60 * minutes + seconds
+    time_s[np.isfinite(time_s)] = np.unwrap(time_s[np.isfinite(time_s)], period=3600, discont=3000)
+    return 1000 * time_s
+
+
 def _from_format(text: pa.Array, time_format: str) -> Times:
     import pandas as pd
 
-    try:
-        stamps = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce", utc=True)
-    except (ValueError, re.error) as error:
-        raise InputError(f"--time-format {time_format!r} is not a strptime format: {error}") from None
-    time_ms, _ = _from_timestamps(pa.array(stamps))
+    def parsed(spelling: str, exact: bool) -> np.ndarray:
+        try:
+            stamps = pd.to_datetime(text.to_pandas(), format=spelling, exact=exact, errors="coerce", utc=True)
+        except (ValueError, re.error) as error:
+            raise InputError(f"--time-format {time_format!r} is not a strptime format: {error}") from None
+        return _from_timestamps(pa.array(stamps))[0]
+
+    time_ms = parsed(time_format, exact=True)
     if not re.search("%[YyxcF]", time_format):
         return time_ms % DAY_MS, ELAPSED
-    return time_ms, _zones(text) if re.search("%z|Z", time_format) else LOCAL
+    if len(pieces := re.split("%[zZ]", time_format)) == 1:
+        return time_ms, 0 if re.search(r"(Z|UTC|GMT)(?![+-])", time_format) else LOCAL
+    # The offset is how far the clock as written stands from UTC, whatever the zone is called and wherever it stands.
+    ahead_ms = parsed(max(pieces, key=lambda piece: "%M" in piece), exact=False) - time_ms
+    minutes = (np.nan_to_num(ahead_ms) / 60_000 - WESTMOST_MINUTES) % (24 * 60) + WESTMOST_MINUTES
+    return time_ms, np.round(minutes)

@@ -1,6 +1,9 @@
-"""A table's cells to ids, numbers and points."""
+"""A table's cells to ids and numbers."""
 
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -8,10 +11,63 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import InputError
+from pipeline.readers.names import has_word
+from pipeline.readers.sources import tidy
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-WKT_POINT = r"(?i)POINT\s*Z?M?\s*\(\s*(?P<x>[^\s)]+)\s+(?P<y>[^\s)]+)"
-WKB_POINT = np.dtype([("order", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])
+ANGLE = r"^[NSEW]?-?(?P<d>\d+)°(?P<m>[\d.,]+)['′’](?:(?P<s>[\d.,]+)(?:\"|″|′′|''|”)?)?[NSEW]?$"
+NO_FIX = r"v|void|invalid|no[ _-]?(fix|gps|signal)|lbs|cell(ular|[ _]?id)?|gsm|network|mast|tower"
+NULL = r"NULL|\\N|#?N/A|-*"
+MAYBE_NULL = r"(?i)\(?null\)?|none|nan|na|n/a|<na>|nil|undefined|unknown|unassigned|no driver|0{8,}"
+NO_VALUE = re.compile(f"(?i)nan|na|none|{NULL}")
+ROUNDED = r"\d(?:[.,](\d+))?E\+(\d\d)"
+SAMPLE_VALUES = 50
+
+
+class Ids(NamedTuple):
+    codes: np.ndarray  # each row's place in `names`
+    names: list[str]  # "" stands for none
+
+    @classmethod
+    def of(cls, cells: pa.Array, any_null: bool) -> "Ids":
+        """With `any_null`, words that could be a name, such as None, stand for no id too."""
+        codes, names = distinct(cells)
+        null = re.compile(f"{MAYBE_NULL}|{NULL}" if any_null else NULL)
+        names = ["" if null.fullmatch(name) else name for name in names]
+        places = {name: i for i, name in enumerate(names)}
+        return cls(codes if len(places) == len(names) else np.array([places[n] for n in names])[codes], names)
+
+    @classmethod
+    def none(cls, rows: int) -> "Ids":
+        return cls(np.zeros(rows, np.int32), [""])
+
+    def where(self, test: Callable[[str], bool]) -> np.ndarray:
+        return np.array(list(map(test, self.names)))[self.codes]
+
+    @property
+    def blank(self) -> np.ndarray:
+        return self.where(lambda name: not name)
+
+    def named(self) -> set[str]:
+        return {self.names[code] for code in np.flatnonzero(np.bincount(self.codes))} - {""}
+
+
+def check_not_rounded(names: Iterable[str]) -> None:
+    for name in names:
+        if "E+" in name and (match := re.fullmatch(ROUNDED, name)) and len(match[1] or "") < int(match[2]) - 2:
+            raise InputError(
+                f"the id {name} was rounded by a spreadsheet, so different ids may have become one; "
+                "use the original export, or save that column as text"
+            )
+
+
+def texts(cells: pa.Array) -> list[str]:
+    """Some of the different values in a column, from all along it. None for cells that cannot be text."""
+    with suppress(pa.ArrowException):
+        values = pc.unique(cells)
+        seen = as_text(values[:: len(values) // SAMPLE_VALUES + 1]).to_pylist()
+        return [text[:500] for text in seen if not NO_VALUE.fullmatch(text)]
+    return []
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -38,18 +94,28 @@ def distinct(cells: pa.Array) -> tuple[np.ndarray, list[str]]:
     values = coded.dictionary
     if values.type == pa.binary(16):
         values = pa.array([str(UUID(bytes=value)) for value in values.to_pylist()], pa.string())
-    texts = pc.utf8_trim(as_text(values), "\0 ")  # fixed-width exports pad with NULs
-    return coded.indices.fill_null(len(texts)).to_numpy(), [*texts.to_pylist(), ""]
+    return coded.indices.fill_null(len(values)).to_numpy(), [*map(tidy, as_text(values).to_pylist()), ""]
+
+
+def _floats(cells: pa.Array) -> np.ndarray:
+    """Plain numbers and empty cells. Raises ArrowInvalid for any others."""
+    with suppress(pa.ArrowInvalid):
+        return converted(cells, pa.float64()).to_numpy(zero_copy_only=False)
+    return converted(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def numbers(cells: pa.Array) -> np.ndarray:
-    """NaN where a cell holds none. Reads decimal commas, digit groups, and compass letters such as `11.5 W`."""
-    with suppress(pa.ArrowInvalid):
-        return converted(cells, pa.float64()).to_numpy(zero_copy_only=False)
-    text = pc.replace_substring_regex(pc.utf8_normalize(as_text(cells), "NFKC"), r"[\s'’°]", "")
+    """NaN where a cell holds none. Reads decimal commas, digit groups, `11.5 W` and `48°06'30"N`."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return _floats(cells)
+    text = pc.replace_substring_regex(pc.utf8_normalize(as_text(cells), "NFKC"), r"\s", "")
     text = pc.replace_substring(text, "−", "-")
     sign = np.where(matching(text, r"^[SW]|[SW]$"), -1.0, 1.0)
-    text = pc.utf8_trim(text, "NSEW")
+    if matching(text, r"°\d").any():
+        parts = pc.extract_regex(text, ANGLE)
+        degrees, minutes, seconds = (numbers(pc.replace_substring(pc.struct_field(parts, f), ",", ".")) for f in "dms")
+        return np.where(matching(text, "^-"), -1, sign) * (degrees + minutes / 60 + np.nan_to_num(seconds) / 3600)
+    text = pc.utf8_trim(pc.replace_substring_regex(text, "['’°]", ""), "NSEW")
     commas = matching(text, r",\d*$")
     # Where every comma could mark thousands it does, unless each number has just one, as three decimals would.
     thousands = matching(text, _grouped(",", "."))[commas].all() and matching(text, r"^[^,]*\d$|,.*,").any()
@@ -64,18 +130,21 @@ def _grouped(group: str, point: str) -> str:
     return rf"^[-+]?[1-9]\d{{0,2}}([{group}]\d{{3}})+([{point}]\d*)?$"
 
 
-def points(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """x and y of well-known text, or of well-known binary as GeoParquet has it."""
-    if not (pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type)):
-        parts = pc.extract_regex(as_text(cells), WKT_POINT)
-        return numbers(pc.struct_field(parts, "x")), numbers(pc.struct_field(parts, "y"))
-    size = WKB_POINT.itemsize
-    empty = np.array((1, 1, np.nan, np.nan), WKB_POINT).tobytes()
-    packed = pc.binary_slice(cells.fill_null(empty), 0, size).cast(pa.binary(size))
-    found = np.frombuffer(packed.buffers()[1], WKB_POINT, len(packed), packed.offset * size)
-    if (found["order"] != 1).any() or not np.isin(found["kind"], (1, 1001, 0x80000001)).all():
-        raise InputError("its geometry is not plain points; export one row a fix, with latitude and longitude")
-    return found["x"], found["y"]
+def measures(cells: pa.Array) -> np.ndarray:
+    """Numbers that may be followed by their unit, as `45 km/h` is, and switches as 0 or 1."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return _floats(cells)
+    text = pc.replace_substring_regex(as_text(cells), r"(\d) ?([a-zA-Z]{1,5}(/[a-z]+)?|%)$", r"\1")
+    for pattern, number in (("true|on|yes", "1"), ("false|off|no", "0")):
+        text = pc.replace_substring_regex(text, f"(?i)^({pattern})$", number)
+    return numbers(text)
+
+
+def invalid(cells: pa.Array, name: str) -> np.ndarray:
+    """Where a column of validity says that there is no satellite fix. A `status` of 0 could mean anything."""
+    codes, values = distinct(cells)
+    pattern = NO_FIX + (r"|0(\.0)?|f|false|n|no|none" if has_word(name, "valid validity fix satellites sats") else "")
+    return np.array([bool(re.fullmatch(pattern, value.lower())) for value in values])[codes]
 
 
 def content_bytes(cells: pa.Array) -> pa.Buffer:

@@ -82,11 +82,11 @@ def test_a_bad_file_is_a_trip_with_a_problem(tmp_path):
     bad = {
         "empty.csv": ("", "empty"),
         "header.csv": ("x,y\n", "no rows"),
-        "binary.csv": (bytes(range(256)), "UTF-8"),
+        "binary.csv": (bytes(range(256)), "not text"),
         "words.csv": ("x,y\na,b\n", "no usable position"),
         "cut.csv.gz": (b"\x1f\x8b\x08", "cannot be read"),
         "broken.gpx": ("<gpx><trk>", "not valid GPX"),
-        "sheet.xlsx": ("PK", "save it as CSV"),
+        "sheet.xlsx": ("PK\3\4", "save it as CSV"),
         "part.parquet": ("PAR1", "Parquet"),
         "far.csv": ("x,y\n0.0,0.0\n1000000000.0,0.0\n", "1,000,000 km"),
         "two.csv": (pd.concat([drive(driver="a"), drive(driver="b")]), "several drivers"),

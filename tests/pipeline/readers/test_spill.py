@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pipeline.errors import InputError
-from pipeline.readers import open_folders, spill, tables
+from pipeline.readers import open_folders, rows, spill, tables, text
 from tests.pipeline.readers.drives import assert_is_the_drive, drive, read, write
 
 TABLE = pd.concat([drive(driver=driver, trip=trip) for driver in ("007", "7", "../x") for trip in "ab"])
@@ -20,11 +20,11 @@ def reopen(tmp_path):
 @pytest.mark.parametrize("name", ["all.csv", "all.parquet", None])
 def test_shuffled_rows_in_many_batches(tmp_path, monkeypatch, name):
     monkeypatch.setattr(tables, "BATCH_ROWS", 11)
-    monkeypatch.setattr(tables, "BATCH_CHARACTERS", 200)
-    monkeypatch.setattr(tables, "HEADER_LINES", 3)
+    monkeypatch.setattr(text, "BATCH_CHARACTERS", 200)
+    monkeypatch.setattr(text, "HEADER_LINES", 3)
     monkeypatch.setattr(spill, "BUFFER_FIXES", 30)
-    rows = TABLE.sample(frac=1, random_state=0)
-    fleet = read(write(tmp_path, {name: rows}) / name if name else rows)
+    table = TABLE.sample(frac=1, random_state=0)
+    fleet = read(write(tmp_path, {name: table}) / name if name else table)
     assert sorted(fleet) == ["../x", "007", "7"]
     for trips in fleet.values():
         assert_is_the_drive(trips["a"])
@@ -33,7 +33,7 @@ def test_shuffled_rows_in_many_batches(tmp_path, monkeypatch, name):
 
 def test_a_rerun_parses_nothing(reopen, monkeypatch):
     first = reopen()
-    monkeypatch.setattr(tables, "file_cells", None)
+    monkeypatch.setattr(rows, "file_cells", None)
     assert reopen() == first
 
 

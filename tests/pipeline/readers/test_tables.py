@@ -29,6 +29,8 @@ SEEDED = settings(max_examples=60, derandomize=True, deadline=None, database=Non
         "Trip report, lat and lon\nPeriod:,March\n,,,,\n\n" + TEXT + ",,,,\n\nTotal,,,0,630\nEnd of report\n",
         HEADER + "\n" + BODY.replace("\n", ",\n"),
         TEXT.replace(",", ", "),
+        TEXT.replace("\n007", '\n"007', 1),
+        TEXT.encode("utf-16"),
         TEXT + HEADER + "\n",
         HEADER + "\n-,[-],,deg,deg\n" + BODY,
         "User ID,TripNo,GPS Time (UTC),Latitude [deg],LONGITUDE_deg\n" + BODY,
@@ -84,8 +86,6 @@ def test_columns_can_be_named_or_ignored():
         ("time,lat,lon\n1,4806.1,1130.2\n", "latitude within 90"),
         ("time,lat,lon\nnoon,1,2\n", "cannot read 'noon'"),
         ("x,y\n11.5,48.1\n11.5001,48.1\n", "degrees"),
-        (TEXT.replace("\n007", '\n"007', 1), "quotation mark"),
-        (TEXT.encode("utf-16"), "UTF-8"),
         (ROWS.assign(time="2024-03-14 08:15").to_csv(), "seconds"),
     ],
 )
