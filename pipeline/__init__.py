@@ -5,6 +5,7 @@ from typing import Any
 
 _HOMES = {
     **dict.fromkeys(("score", "evaluate", "evaluate_submission", "trip_features", "fit", "predict", "update"), "api"),
+    "inspect": "api",
     "simulate": "simulator",
     "write_report": "report",
     "run_study": "study",

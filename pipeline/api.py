@@ -24,6 +24,7 @@ from pipeline.store import check_replaceable, open_store, write_store
 
 if TYPE_CHECKING:
     from pipeline.evaluation import Leaderboard
+    from pipeline.readers.inspection import Inspection
 
 
 def score(data: Data, background: "Data | None" = None, **options: Any) -> Scores:
@@ -63,6 +64,16 @@ def evaluate_submission(submission: str | Path, truth: str | Path, *, seed: int 
 
     figures = score_submission(Path(submission).expanduser(), Path(truth).expanduser(), Settings(seed=seed).seed)
     return Leaderboard(pd.DataFrame([{"submission": Path(submission).name, **figures}]))
+
+
+def inspect(data: Data, **options: Any) -> "Inspection":
+    """How `data` is read: columns, drivers, trips and what became of every row. Scores nothing."""
+    from pipeline.readers import open_folders
+    from pipeline.readers.inspection import inspect_folders
+
+    with open_session(settings := Settings(**options), [data]) as session:
+        folders = open_folders(data, workspace=session.cache, options=settings.reading)
+        return inspect_folders(folders, session.workers.map, settings.channels)
 
 
 def trip_features(data: Data, **options: Any) -> pd.DataFrame:

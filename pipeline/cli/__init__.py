@@ -19,6 +19,7 @@ SCORING = ("model", "random", *READING)
 COMMANDS = {
     "score": ("write a submission; the default command", SCORING),
     "evaluate": ("rank models on planted trips, or score a submission against a truth file", SCORING),
+    "inspect": ("show how the input is read; scores nothing", READING),
     "features": ("write the table of features", READING),
     "simulate": ("write a simulated fleet and its truth", ("random", "pool")),
     "fit": ("store a fleet, to score new trips against", SCORING),
@@ -98,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
 
     trips = "trips: a folder, a zip or a table"
     add("--data", f"{trips} (default: ./drivers, ./drivers.zip, or a demo)", "score evaluate features report study")
-    add("--data", trips, "fit! predict! update")
+    add("--data", trips, "fit! predict! update inspect!")
     add("--background", "other drivers' trips, used only as negatives", "score evaluate fit report")
     add("--fleet", "a stored fleet, from `fit`", "predict! update! report")
     add("--output", "the submission (default: a new file in ./submissions)", "score predict")
@@ -132,7 +133,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for name, (_, groups) in COMMANDS.items():
         for option in fields(Settings):
-            if option.metadata["group"] in groups:
+            if option.metadata["group"] in groups or (name, option.name) == ("inspect", "channels"):
                 several = name == "evaluate" and option.name in ("model", "negatives")
                 _add_setting(parsers[name], option.name, option.default, several, **option.metadata)
     return parser

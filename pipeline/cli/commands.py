@@ -75,6 +75,10 @@ def evaluate(
         say(pipeline.evaluate(data, **options))
 
 
+def inspect(data: Path, **options: Any) -> None:
+    print(pipeline.inspect(data, **options))
+
+
 def features(output: Path, data: Path | None = None, **options: Any) -> None:
     with _data_or_demo(data, options) as (data, _):
         check_writable(output, [data], "--output")
