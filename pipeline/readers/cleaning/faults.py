@@ -16,7 +16,7 @@ MAX_FAR_OFF_SHARE = 0.3  # beyond this they are not one vehicle's fixes
 COARSE_CLOCK_S = 30.0  # several positions for each time, with times this far apart, means a clock without seconds
 SWERVE_MPS = 50.0  # however slow the tracker, no car changes its velocity by this much and at once changes it back
 FASTEST_STEADY_S = 0.75  # a logger with a shorter interval does not fix on whole seconds
-STAMPS = 9  # enough to tell late stamps from a lost fix
+LATE_S = 1.5  # the most by which a busy phone stamps a fix late
 
 
 def drop_faults(track: Track, log: Log) -> Track:
@@ -136,12 +136,21 @@ def _steady_clock(track: Track) -> Track:
         return track
     phase_s = np.angle(np.exp(2j * np.pi * written_s).sum()) / (2 * np.pi)
     guesses_s = [np.rint(written_s - phase_s)]
-    if round(interval_s) == 1:  # each fix is then a second after the last, unless the stamps say otherwise for good
-        count = np.arange(len(track))
-        lateness_s = sliding_window_view(np.pad(written_s - phase_s - count, STAMPS // 2, "edge"), STAMPS)
-        guesses_s.append(count + np.rint(np.sort(lateness_s)[:, STAMPS // 2]))
-    guesses = [Track(time_s - time_s[0] + track.time_s[0], track.world_m, track.rows) for time_s in guesses_s]
-    return min([track, *(guess for guess in guesses if guess.step_s.min() >= 0)], key=_roughness_mps)
+    if round(interval_s) == 1:
+        guesses_s.append(_counted_s(written_s - phase_s, track.length_m))
+    near_s = [time_s - time_s[0] for time_s in guesses_s if np.abs(time_s - written_s).max() < 2 * LATE_S]
+    return min([track, *(Track(s + track.time_s[0], track.world_m, track.rows) for s in near_s)], key=_roughness_mps)
+
+
+def _counted_s(written_s: np.ndarray, length_m: np.ndarray) -> np.ndarray:
+    """Times for fixes that come once a second, where a step twice as long as its neighbours shows a lost one."""
+    usual_m = np.sort(sliding_window_view(np.pad(length_m, 2, "reflect"), 5))[:, 2]
+    step_s = np.rint(length_m / np.maximum(usual_m, DRIVING_MPS))
+    told = (usual_m > DRIVING_MPS) & (np.abs(step_s - steps(written_s)) <= LATE_S)
+    # The stamps then only say when each run of such steps was.
+    counted_s, run = np.r_[0, np.cumsum(step_s)], np.r_[0, np.cumsum(~told)]
+    offset_s = np.rint(np.bincount(run, written_s - counted_s) / np.bincount(run))
+    return np.maximum.accumulate(counted_s + offset_s[run])
 
 
 def _roughness_mps(track: Track) -> float:

@@ -71,8 +71,9 @@ class Stops:
         length_m = norm(step_m)
         fast = length_m > DRIVING_MPS * step_s
         driven = fast & ~impossible(step_s, length_m)
-        onward = driven[1:] & driven[:-1] & ((step_m[:, 1:] * step_m[:, :-1]).sum(axis=0) > 0)
-        return bool(onward.sum() >= (1 if away[-1] else 2) or fast.sum() > MOST_HOPS)
+        arrives = away[moves + 1]
+        onward = driven[1:] & driven[:-1] & arrives[:-1] & ((step_m[:, 1:] * step_m[:, :-1]).sum(axis=0) > 0)
+        return bool(onward.sum() >= (1 if away[-1] else 2) or (fast & arrives).sum() > MOST_HOPS)
 
     def _rests(self, rows: np.ndarray) -> list[tuple[int, int]]:
         """The first and last row of each long run of no speed."""
