@@ -76,8 +76,9 @@ def _logs(fixes: np.ndarray) -> Iterator[Log]:
 
 def _label_trips(log: Log, label: Label, pause_s: float) -> Iterator[Trip]:
     name, timed = label.name or "trip", np.isfinite(log.time_ms)
-    degrees = log.fixes["degrees"][log.placed]
-    if len(degrees) and not (timed.any() or degrees.any()):  # bare x and y are one second apart
+    placed, in_degrees = np.count_nonzero(log.placed), np.count_nonzero(log.fixes["degrees"][log.placed])
+    log.degrees = bool(in_degrees)
+    if placed and not (in_degrees or timed.any()):  # bare x and y are one second apart
         if not log.read.any():
             trip = untimed_trip(name, np.where(log.placed, log.world_m[:2], np.nan))
             if trip.problem:
@@ -85,11 +86,11 @@ def _label_trips(log: Log, label: Label, pause_s: float) -> Iterator[Trip]:
             yield trip
             return
         log.time_ms, log.fixes["zone"], timed = 1000.0 * np.arange(len(timed)), ELAPSED, ~timed
-    if problem := _problem(log, timed, degrees):
+    mixed = "some positions are in degrees and some in metres; use one kind for a driver"
+    if problem := mixed if 0 < in_degrees < placed else _problem(log, timed):
         log.mark(log.fate == 0, UNREADABLE)
         yield Trip(name, problem=problem)
         return
-    log.degrees = bool(degrees.any())
     pieces = split(log, label, pause_s)
     check_folder_size(len(pieces), 0)
     notes = (f"{label.name} holds long stops and was split into {len(pieces)} trips",)
@@ -98,19 +99,17 @@ def _label_trips(log: Log, label: Label, pause_s: float) -> Iterator[Trip]:
         yield replace(trip, notes=trip.notes + notes) if label.name and len(pieces) > 1 else trip
 
 
-def _problem(log: Log, timed: np.ndarray, degrees: np.ndarray) -> str:
+def _problem(log: Log, timed: np.ndarray) -> str:
     """Why no trip can be made of a whole label, if so."""
     telling = log.placed | np.isfinite(log.speed)
-    if not telling.any():
+    if not np.count_nonzero(telling):
         if log.faults(slice(None)).keys() & {"invalid", "inaccurate"}:
             return "no usable position: every fix is marked as invalid or inaccurate; check the column that says so"
         in_degrees = log.fixes["degrees"][0]
         cause = "no latitude within 90 degrees and longitude within 180" if in_degrees else "no x and y in numbers"
         return f"no usable position: there is {cause}; check the position columns and their unit"
-    if degrees.any() and not degrees.all():
-        return "some positions are in degrees and some in metres; use one kind for a driver"
-    if not (telling & timed).any():
-        if not len(degrees):
+    if not np.count_nonzero(telling & timed):
+        if not log.placed.any():
             return "the speeds have no times; export the trip with its times"
         return "the positions have no times, so speeds are unknown; export the trip with its times"
     if log.fixes["zone"][timed.argmax()] == ELAPSED:

@@ -46,7 +46,7 @@ def _zone_at(log: Log, row: int) -> tzinfo:
 def localise(log: Log) -> np.ndarray:
     """Bring times without a zone to UTC, where the place is known. Returns where a clock may yet jump by an hour."""
     may_jump = log.fixes["zone"] >= LOCAL
-    if not (may_jump.any() and log.degrees):
+    if not (np.count_nonzero(may_jump) and log.degrees):
         return may_jump
     rows = np.flatnonzero((log.fixes["zone"] == LOCAL) & np.isfinite(log.time_ms))
     rows = rows[np.argsort(log.time_ms[rows], kind="stable")]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.errors import InputError
-from pipeline.readers.cleaning.fixes import DRIVING_MPS, GRIP_MPS2, NOISE_M, Track, impossible, norm, steps, typical
+from pipeline.readers.cleaning.fixes import DRIVING_MPS, NOISE_M, Track, impossible, norm, steps, typical
 from pipeline.readers.cleaning.logs import Log
 
 SLOWEST_REFRESH_S = 5.0  # loggers that write faster than their receiver hold a fix this long
@@ -14,17 +14,19 @@ PULL_AWAY_MPS2 = 4.0  # a brisk start from rest, or a firm stop
 BURST_FIXES = 10  # a receiver that is far off recovers within this many fixes
 MAX_FAR_OFF_SHARE = 0.3  # beyond this they are not one vehicle's fixes
 COARSE_CLOCK_S = 30.0  # several positions for each time, with times this far apart, means a clock without seconds
-SWERVE_MPS = 50.0  # however slow the tracker, no car changes its velocity by this much and at once changes it back
-FASTEST_STEADY_S = 0.75  # a logger with a shorter interval does not fix on whole seconds
+COUNTABLE_S = (0.75, 2.5)  # faster loggers do not fix on whole seconds; a slower one's steps do not show their seconds
+COUNTING_GAIN = 1.3  # counting fits any stamps a little better, and has to beat them by this much
+CREEPING_MPS = 1.0  # a slower step may be all noise
 LATE_S = 1.5  # the most by which a busy phone stamps a fix late
 
 
 def drop_faults(track: Track, log: Log) -> Track:
     """The fixes to keep, with the others marked in the log. Raises InputError where too few can be trusted."""
-    total, elsewhere = len(track), _check_shared_times(track)
-    if not track.step_s.all():  # stamps cut to whole seconds may fall on their neighbours
-        track = _steady_clock(track)
-    track = _drop(_drop(track, log, "repeated", _repeated), log, "stale", _stale)
+    total, elsewhere = len(track), 0
+    if np.count_nonzero(track.step_s) < total - 1:
+        elsewhere = _check_shared_times(track)
+        track = _drop(_steady_clock(track), log, "repeated", _repeated)  # a stamp may have fallen on its neighbour
+    track = _drop(track, log, "stale", _stale)
     fresh = len(track)
     track = _drop(_drop(track, log, "far off", _spikes), log, "far off", _bursts)
     if fresh - len(track) + elsewhere > max(MAX_FAR_OFF_SHARE * total, 1) or not len(track):
@@ -32,11 +34,12 @@ def drop_faults(track: Track, log: Log) -> Track:
             "the positions jump about faster than a car can drive; if the rows are of several vehicles or trips, "
             "name their column with --columns driver=NAME or trip=NAME"
         )
-    return _drop(_steady_clock(track), log, "repeated", _repeated)
+    steady = _steady_clock(track)
+    return track if steady is track else _drop(steady, log, "repeated", _repeated)
 
 
 def _drop(track: Track, log: Log, fault: str, find: Callable[[Track], np.ndarray | None]) -> Track:
-    if len(track) < 2 or (faulty := find(track)) is None or not faulty.any():
+    if len(track) < 2 or (faulty := find(track)) is None or not np.count_nonzero(faulty):
         return track
     log.mark(track.rows[faulty], fault)
     return track.without(faulty)
@@ -45,8 +48,6 @@ def _drop(track: Track, log: Log, fault: str, find: Callable[[Track], np.ndarray
 def _check_shared_times(track: Track) -> int:
     """How many fixes put the car in two places at once."""
     step_s = track.step_s
-    if step_s.all():
-        return 0
     apart_m = track.length_m[step_s == 0]
     ticks_s = step_s[step_s > 0]
     if np.count_nonzero(apart_m) > max(len(ticks_s), 2) and (not len(ticks_s) or typical(ticks_s) >= COARSE_CLOCK_S):
@@ -98,19 +99,10 @@ def _stale(track: Track) -> np.ndarray | None:
     return stale
 
 
-def _spikes(track: Track) -> np.ndarray | None:
-    """Single fixes that the path goes out to and straight back from."""
-    turn_mps = steps(track.step_m / track.step_s)
-    size_mps = norm(turn_mps)
-    if size_mps.max(initial=0) <= GRIP_MPS2:
-        return None
-    before_s, after_s = track.step_s[:-1], track.step_s[1:]
-    both_s = before_s + after_s
-    violent = size_mps > np.minimum(both_s * GRIP_MPS2 / 2, SWERVE_MPS) + both_s * NOISE_M / (before_s * after_s)
-    against = -np.einsum("ij,ij->j", turn_mps[:, 1:], turn_mps[:, :-1])
-    recoils = np.minimum(np.r_[0, against], np.r_[against, 0]) > 0.1 * size_mps**2
-    around_mps = np.r_[0, size_mps, 0]
-    return np.r_[False, violent & recoils & (size_mps >= np.maximum(around_mps[:-2], around_mps[2:])), False]
+def _spikes(track: Track) -> np.ndarray:
+    from pipeline.readers.cleaning.loops import spikes
+
+    return spikes(track.step_s, np.ascontiguousarray(track.step_m))
 
 
 def _bursts(track: Track) -> np.ndarray | None:
@@ -128,29 +120,33 @@ def _bursts(track: Track) -> np.ndarray | None:
 
 
 def _steady_clock(track: Track) -> Track:
-    """Receivers fix on whole seconds and apps stamp them late or early: restore those, if that smooths the ride."""
-    written_s = track.time_s - track.time_s[0]
-    if len(track) < 3 or (track.step_s.all() and (np.rint(written_s) == written_s).all()):
+    """Receivers fix on whole seconds and apps stamp them late: restore those, if that smooths the ride."""
+    if len(track) < 3 or not np.count_nonzero(steps(track.step_s)):
         return track
-    if (interval_s := typical(track.step_s)) < FASTEST_STEADY_S:
+    interval_s, written_s = typical(track.step_s), track.time_s - track.time_s[0]
+    countable = interval_s < COUNTABLE_S[1]
+    if interval_s < COUNTABLE_S[0] or not (countable or np.count_nonzero(written_s % 1)):
         return track
     phase_s = np.angle(np.exp(2j * np.pi * written_s).sum()) / (2 * np.pi)
-    guesses_s = [np.rint(written_s - phase_s)]
-    if round(interval_s) == 1:
-        guesses_s.append(_counted_s(written_s - phase_s, track.length_m))
-    near_s = [time_s - time_s[0] for time_s in guesses_s if np.abs(time_s - written_s).max() < 2 * LATE_S]
-    return min([track, *(Track(s + track.time_s[0], track.world_m, track.rows) for s in near_s)], key=_roughness_mps)
+    guesses = [(track.time_s, 1.0), (np.rint(written_s - phase_s), 1.0)]
+    if countable:
+        usual_s = round(np.minimum(track.step_s, COUNTABLE_S[1] + 0.5).mean())
+        guesses.append((_counted_s(written_s - phase_s, track.length_m, max(usual_s, 1)), COUNTING_GAIN))
+    tracks = [
+        (Track(time_s - time_s[0] + track.time_s[0], track.world_m, track.rows), gain) for time_s, gain in guesses
+    ]
+    return min(tracks, key=lambda guess: _roughness_mps(guess[0]) * guess[1])[0]
 
 
-def _counted_s(written_s: np.ndarray, length_m: np.ndarray) -> np.ndarray:
-    """Times for fixes that come once a second, where a step twice as long as its neighbours shows a lost one."""
-    usual_m = np.sort(sliding_window_view(np.pad(length_m, 2, "reflect"), 5))[:, 2]
-    step_s = np.rint(length_m / np.maximum(usual_m, DRIVING_MPS))
-    told = (usual_m > DRIVING_MPS) & (np.abs(step_s - steps(written_s)) <= LATE_S)
+def _counted_s(written_s: np.ndarray, length_m: np.ndarray, usual_s: int) -> np.ndarray:
+    """Whole seconds for fixes, by how many seconds' worth of driving each step is."""
+    usual_mps = np.sort(sliding_window_view(np.pad(length_m / usual_s, 3, "reflect"), 7))[:, 3]
+    step_s = np.rint(length_m / np.maximum(usual_mps, CREEPING_MPS))
+    told = (usual_mps > CREEPING_MPS) & (np.abs(step_s - steps(written_s)) <= LATE_S) & (step_s < COUNTABLE_S[1] + 1)
     # The stamps then only say when each run of such steps was.
     counted_s, run = np.r_[0, np.cumsum(step_s)], np.r_[0, np.cumsum(~told)]
-    offset_s = np.rint(np.bincount(run, written_s - counted_s) / np.bincount(run))
-    return np.maximum.accumulate(counted_s + offset_s[run])
+    counted_s += np.rint(np.bincount(run, written_s - counted_s) / np.bincount(run))[run]
+    return np.maximum.accumulate(counted_s) if np.abs(counted_s - written_s).max() < 2 * LATE_S else np.rint(written_s)
 
 
 def _roughness_mps(track: Track) -> float:

@@ -42,7 +42,8 @@ class Log:
         if ACCURACY_M in fields:
             log._heed_accuracy(fixes[ACCURACY_M])
         log.read |= np.isfinite(speed)
-        log.mark(~log.placed & ~log.read & (fate == 0), "no position")
+        if np.count_nonzero(log.placed) < len(fixes):
+            log.mark(~log.placed & ~log.read & (fate == 0), "no position")
         return log
 
     def _heed_accuracy(self, accuracy_m: np.ndarray) -> None:
@@ -70,5 +71,5 @@ def tally(fates: list[np.ndarray]) -> Counter[str]:
 
 
 def _counts(fate: np.ndarray) -> dict[str, int]:
-    counts = np.bincount(fate[fate > 0]).tolist()
+    counts = np.bincount(fate[fate > 0]).tolist() if np.count_nonzero(fate) else []
     return {fault: count for fault, count in zip(FATES, counts, strict=False) if count}

@@ -21,7 +21,7 @@ def calmed(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The path (3, seconds), and which of its seconds are observed. A clean path comes back as it is."""
     interval_s = max(round(logging.interval_s), 1)
-    if len(observed) <= JITTER_FIXES * interval_s or not observed.any():
+    if len(observed) <= JITTER_FIXES * interval_s or not np.count_nonzero(observed):
         return path_m, observed
     step_m = steps(path_m[:, ::interval_s])
     noise_m = _noise_m(step_m, interval_s, logging.resolution)

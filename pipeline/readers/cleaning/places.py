@@ -49,7 +49,7 @@ def check_metres(xy: np.ndarray) -> None:
 
 def east_and_north(world_m: np.ndarray) -> np.ndarray:
     """(2, n) metres from the first of (3, n) Earth-centred positions."""
-    from pipeline.readers.cleaning.curves import flattened
+    from pipeline.readers.cleaning.loops import flattened
 
     x, y, z = world_m[:, 0].tolist()
     lon, lat = math.atan2(y, x), math.atan2(z / POLAR_SQUASH, math.hypot(x, y))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.readers.cleaning.fixes import DRIVING_MPS, GRIP_MPS2, NOISE_M, Track, impossible, steps, typical
+from pipeline.readers.cleaning.fixes import DRIVING_MPS, Track, steps, typical
 
 GAP_S = 5.5  # a whole braking manoeuvre fits in a longer silence
 SPARSE_S = 6.0  # fixes further apart than this show the route, but not how it was driven
@@ -14,34 +14,23 @@ STOPPING_MPS2 = 3.0  # the firmest ordinary stop
 
 def resample(track: Track) -> tuple[np.ndarray, np.ndarray]:
     """Positions (3, seconds) along a cubic through the fixes, and which of them were observed."""
-    from pipeline.readers.cleaning.curves import cubic_through
+    from pipeline.readers.cleaning.loops import cubic_through, seen_steps
 
     if len(track) == 1:
         return track.world_m, np.ones(1, bool)
     interval_s = typical(track.step_s)
     silent = track.step_s > max(GAP_S, 1.5 * interval_s)
-    if interval_s <= SPARSE_S and silent.any():
+    if interval_s <= SPARSE_S and np.count_nonzero(silent):
         track, silent = _with_stops(track, silent, interval_s)
-    speed_mps = track.length_m / track.step_s
-    seen = ~(silent | _jumps(track, speed_mps, silent))
+    seen = seen_steps(track.step_s, track.length_m, silent)
 
     time_s = np.rint(1e6 * (track.time_s - track.time_s[0])) / 1e6  # float dust must not lose the last second
     path_m, step = cubic_through(time_s, np.ascontiguousarray(track.world_m), seen)
     observed = seen[step]
-    if silent.any():  # the fix before a silence is itself observed
+    if np.count_nonzero(silent):  # the fix before a silence is itself observed
         after_seen = np.concatenate(([False], seen[:-1]))
         observed |= (time_s[step] == np.arange(len(step))) & (silent & after_seen)[step]
     return path_m, observed & (interval_s <= SPARSE_S)
-
-
-def _jumps(track: Track, speed_mps: np.ndarray, silent: np.ndarray) -> np.ndarray:
-    """Steps in which the receiver changed its mind for good: too fast for any car, or for the step next to them."""
-    jumps, gain_mps = impossible(track.step_s, track.length_m), steps(speed_mps)
-    if np.abs(gain_mps).max(initial=0) > GRIP_MPS2:
-        between_s = (track.step_s[:-1] + track.step_s[1:]) / 2
-        lurch = (np.abs(gain_mps) > GRIP_MPS2 * between_s + NOISE_M / between_s) & ~silent[:-1] & ~silent[1:]
-        jumps |= np.r_[False, lurch & (gain_mps > 0)] | np.r_[lurch & (gain_mps < 0), False]
-    return jumps
 
 
 def _with_stops(track: Track, silent: np.ndarray, interval_s: float) -> tuple[Track, np.ndarray]:

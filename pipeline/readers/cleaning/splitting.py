@@ -73,7 +73,9 @@ def _cut(log: Log, rows: np.ndarray, pause_ms: float, longest_stop_ms: float) ->
     owner = np.full(len(log.fate), -1)
     for number, (first, end) in enumerate(zip(firsts, ends, strict=True)):
         owner[rows[first:end]] = number
-    log.mark(rows[owner[rows] < 0], "parked" if stops.longest_ms else "not in a drive")
+    log.mark(rows[owner[rows] < 0], "parked")
+    if drives:  # which leaves a walk, a hop to a mast or a lone fix
+        log.mark(telling[(owner[telling] < 0) & ~stops.near], "not in a drive")
     # A row that was left out is counted for the trip of the last row before it that was kept.
     owned = np.flatnonzero(owner >= 0)
     owner = owner[owned[np.maximum(np.cumsum(owner >= 0) - 1, 0)]]

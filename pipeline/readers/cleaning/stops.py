@@ -18,14 +18,13 @@ AT_REST, UNDER_WAY = 0.5, 5.0
 
 
 def may_be_parked(log: Log, rows: np.ndarray) -> bool:
-    """A quick look at rows in order of time: do they last some minutes and end about where they began?"""
+    """A quick look at rows in order of time: do they last some minutes, and mostly lie in one place?"""
     if log.time_ms[rows[-1]] - log.time_ms[rows[0]] <= PARKED_MS:
         return False
     placed = rows[log.placed[rows]]
-    if not len(placed):
-        return True
-    apart_m = log.world_m[:, placed[-1]] - log.world_m[:, placed[0]]
-    return bool(apart_m @ apart_m < (DRIVE_RADII * SCATTER_M) ** 2)
+    looks_m = log.world_m.take(placed[:: len(placed) // LOOKS + 1], axis=1)
+    far = norm(looks_m - looks_m[:, :1]) > DRIVE_RADII * SCATTER_M
+    return bool(np.count_nonzero(far) < 2)
 
 
 class Stops:
@@ -35,6 +34,7 @@ class Stops:
         self.log, self.pause_ms = log, pause_ms
         self.radius_m = np.full(len(log.fate), PARKED_M, np.float32)  # how far the receiver wanders at each row
         self.parked, self.longest_ms = np.zeros(len(rows), bool), 0.0
+        self.near = self.parked.copy()  # parked, or in the margin of a stop
         time_ms = log.time_ms[rows]
 
         def between(first: int, last: int) -> np.ndarray:
@@ -48,6 +48,7 @@ class Stops:
             margins_ms = PULL_AWAY_MS * self.radius_m[[first, last]].astype(float) / PARKED_M
             begin = np.searchsorted(time_ms, begin_ms + margins_ms[0], "right")
             self.parked[begin : np.searchsorted(time_ms, end_ms - margins_ms[1])] = True
+            self.near[np.searchsorted(time_ms, begin_ms) : np.searchsorted(time_ms, end_ms, "right")] = True
             self.longest_ms = max(self.longest_ms, end_ms - begin_ms)
 
     def is_drive(self, rows: np.ndarray) -> bool:

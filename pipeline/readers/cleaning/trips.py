@@ -81,7 +81,7 @@ def timed_trip(log: Log, piece: Piece, label: str, first: bool) -> Trip:
         if piece.parked:
             raise InputError("parked: the car stands in one place throughout")
         draft = _with_positions(log, rows)
-        used = _add_readings(draft, log, rows) if log.read.any() else rows[:0]
+        used = _add_readings(draft, log, rows) if np.count_nonzero(log.read) else rows[:0]
     except InputError as error:
         log.mark(piece.counted, "parked" if piece.parked else UNREADABLE)
         return Trip(**_named_and_timed(log, rows, span_ms, label, first), problem=str(error))

@@ -57,7 +57,8 @@ def steps_m(trip):
 
 def assert_is_the_drive(trip, most_mps2=1.5):
     assert abs(steps_m(trip).sum() / LENGTH_M - 1) < 0.015 and abs(len(trip.xy_m) - 601) < 18
-    assert np.abs(np.diff(steps_m(trip)))[trip.observed[:-2] & trip.observed[1:-1]].max(initial=0) < most_mps2
+    hardest_mps2 = np.abs(np.diff(steps_m(trip)))[trip.observed[:-2] & trip.observed[1:-1]].max(initial=0)
+    assert hardest_mps2 < most_mps2, hardest_mps2
 
 
 def noise(size, deviation, seed=0):

@@ -71,6 +71,15 @@ def test_an_extra_fix_among_late_stamps(extra_s):
     assert_is_the_drive(one_trip(time_s + np.random.default_rng(0).uniform(0, 0.14, 602), path_at(time_s)), 1)
 
 
+@pytest.mark.parametrize("tick_s", [0.001, 1])
+@pytest.mark.parametrize("row_s", [0.3, 0.6, 0.9, 1.1, 1.3, 2.2])
+def test_an_app_that_writes_the_latest_fix_at_its_own_pace(row_s, tick_s):
+    stamps_s = np.cumsum(row_s * np.random.default_rng(0).uniform(0.9, 1.1, int(600 / row_s)))
+    trip = one_trip(stamps_s // tick_s * tick_s, (PATH + noise(601, 0.05))[stamps_s.astype(int).clip(max=600)])
+    assert_is_the_drive(trip, 2.5)
+    assert trip.observed.mean() > 0.9
+
+
 def test_fixes_at_truly_uneven_times_keep_them():
     time_s = np.r_[0, np.cumsum(np.random.default_rng(0).uniform(0.6, 1.4, 590)).round(3)]
     np.testing.assert_allclose(steps_m(one_trip(time_s, path_at(time_s)))[:570], np.abs(np.diff(PATH))[:570], atol=0.15)

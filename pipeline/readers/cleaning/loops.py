@@ -1,9 +1,43 @@
-"""The two loops over every second of a path, compiled. Import this only when a path is drawn: numba is slow to load."""
+"""The loops over every fix or second, compiled. Import this only when it is needed: numba is slow to load."""
 
 import numpy as np
 from numba import njit
 
+from pipeline.readers.cleaning.fixes import GRIP_MPS2, NOISE_M, TOP_SPEED_MPS
+
+SWERVE_MPS = 50.0  # however slow the tracker, no car changes its velocity by this much and at once changes it back
 MAX_TANGENT = 3.0  # times a step's mean speed: beyond it a cubic overshoots and runs backward
+
+
+@njit(cache=True)
+def spikes(step_s: np.ndarray, step_m: np.ndarray) -> np.ndarray:
+    """Single fixes that the path goes out to and straight back from."""
+    fixes = len(step_s) + 1
+    turn_mps, size_mps, spike = np.zeros((3, fixes)), np.zeros(fixes), np.zeros(fixes, np.bool_)
+    for i in range(1, fixes - 1):
+        for axis in range(3):
+            turn_mps[axis, i] = step_m[axis, i] / step_s[i] - step_m[axis, i - 1] / step_s[i - 1]
+        size_mps[i] = _length(turn_mps, i)
+    for i in range(1, fixes - 1):
+        both_s = step_s[i - 1] + step_s[i]
+        limit_mps = min(both_s * GRIP_MPS2 / 2, SWERVE_MPS) + both_s * NOISE_M / (step_s[i - 1] * step_s[i])
+        if size_mps[i] > limit_mps and size_mps[i] >= max(size_mps[i - 1], size_mps[i + 1]):
+            recoil = -max(_dot(turn_mps, i, i - 1), _dot(turn_mps, i, i + 1))
+            spike[i] = recoil > 0.1 * size_mps[i] ** 2
+    return spike
+
+
+@njit(cache=True)
+def seen_steps(step_s: np.ndarray, length_m: np.ndarray, silent: np.ndarray) -> np.ndarray:
+    """All but silences, and jumps for good: steps too fast for any car, or for the step next to them."""
+    seen = np.empty(len(step_s), np.bool_)
+    for i in range(len(seen)):
+        seen[i] = not silent[i] and length_m[i] <= TOP_SPEED_MPS * step_s[i] + NOISE_M
+    for i in range(1, len(seen)):
+        gain_mps, between_s = length_m[i] / step_s[i] - length_m[i - 1] / step_s[i - 1], (step_s[i - 1] + step_s[i]) / 2
+        if abs(gain_mps) > GRIP_MPS2 * between_s + NOISE_M / between_s and not (silent[i - 1] or silent[i]):
+            seen[i if gain_mps > 0 else i - 1] = False
+    return seen
 
 
 @njit(cache=True)
@@ -61,4 +95,9 @@ def flattened(world_m: np.ndarray, east: tuple[float, float, float], north: tupl
 
 @njit(cache=True)
 def _length(vectors: np.ndarray, i: int) -> float:
-    return np.sqrt(vectors[0, i] ** 2 + vectors[1, i] ** 2 + vectors[2, i] ** 2)
+    return np.sqrt(_dot(vectors, i, i))
+
+
+@njit(cache=True)
+def _dot(vectors: np.ndarray, i: int, j: int) -> float:
+    return vectors[0, i] * vectors[0, j] + vectors[1, i] * vectors[1, j] + vectors[2, i] * vectors[2, j]
