@@ -76,7 +76,7 @@ def evaluate(
 
 
 def inspect(data: Path, **options: Any) -> None:
-    print(pipeline.inspect(data, **options))
+    say(pipeline.inspect(data, **options))
 
 
 def features(output: Path, data: Path | None = None, **options: Any) -> None:

@@ -12,17 +12,28 @@ from pipeline.errors import InputError
 from pipeline.readers import positions
 from pipeline.readers.cleaning.fixes import ELAPSED
 from pipeline.readers.folder import NotTripsError
-from pipeline.readers.names import ID_ENDINGS, ID_ROLES, OF_A_SERVER, candidates, find, has_word, matches, pairs
+from pipeline.readers.names import (
+    ID_ENDINGS,
+    ID_ROLES,
+    OF_A_SERVER,
+    OF_A_TRIP,
+    candidates,
+    find,
+    has_word,
+    matches,
+    pairs,
+    words,
+)
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.tables import Table
 from pipeline.readers.times import AmbiguousDatesError, TimeReader
-from pipeline.readers.values import distinct, invalid, measures, numbers, texts
+from pipeline.readers.values import ENOUGH_ROWS, distinct, invalid, measures, numbers, texts
 
 POSITION_ROLES = ("lat", "lon", "x", "y", "point")
 MEASURE_WORDS = "km mi miles m metres meters s h min l kwh"  # a column with a unit is no id
-ENOUGH_ROWS = 20  # to judge by
 SHOWN_COLUMNS = 30
 LATE_MS = 1500  # a clock that lags another by more than its rounding is a server's
+PATH = r"(?i)\[\s*[\[(]|(multi)?linestring"
 HEMISPHERES = {"north": {"n", "s", "north", "south"}, "east": {"e", "w", "east", "west"}}
 
 
@@ -103,6 +114,8 @@ def _is_id(name: str, cells: pa.Array) -> bool:
         return False
     if has_word(name, ID_ENDINGS) or not (seen := texts(cells)):
         return True
+    if has_word(name, "unit") and not re.search(r"\d", "".join(seen)):  # km/h, and not Van 1
+        return False
     if all(re.fullmatch(r"(?i)true|false|yes|no", text) for text in seen):
         return False
     if 2 * sum(bool(re.fullmatch(r"\d+[.,]\d*[1-9]\d*|[\d.,]+ ?(km|mi)", text)) for text in seen) > len(seen):
@@ -115,14 +128,23 @@ def _is_id(name: str, cells: pa.Array) -> bool:
 
 def _is_tracker(table: Table, i: int, index: dict[str, int], options: ReadOptions) -> bool:
     """`tid` and `track_id` name a trip in some exports and a tracker in others. A tracker's lasts through pauses."""
-    if matches(table.names[i])["trip"].noun not in ("tid", "track") or "time" not in index:
+    names, sample = table.names, table.sample
+    owners = [j for j, name in enumerate(names) if j != i and matches(name).keys() & set(ID_ROLES)]
+    owners = [j for j in owners if not pa.types.is_nested(sample[j].type)]
+    if any(
+        "device" in matches(names[j]) and sample[j] == sample[i] and len("".join(texts(sample[i])[:1])) > 3
+        for j in owners
+    ):
+        return True
+    if matches(names[i])["trip"].noun not in ("tid", "track") or "time" not in index or not len(sample[i]):
         return False
     time_ms = _sample_times(table, index["time"], index.get("date"), options)[0]
-    owners = [j for j, name in enumerate(table.names) if matches(name).keys() & set(ID_ROLES)]
-    keys = np.array([distinct(table.sample[j])[0] for j in owners if not pa.types.is_nested(table.sample[j].type)])
+    keys = np.array([distinct(sample[j])[0] for j in (i, *owners)])
     order = np.lexsort((time_ms, *keys))
     same = ~np.diff(keys[:, order]).any(axis=0)
-    return bool((same & (np.diff(time_ms[order]) > 3000 * options.pause_s)).any())
+    longest_stop_s = 3600 if is_numeric(sample[i]) else options.pause_s
+    pauses = same & (np.diff(time_ms[order]) > 1000 * longest_stop_s)
+    return bool(2 * pauses.sum() > np.count_nonzero(~same))
 
 
 def _sample_times(table: Table, i: int, date: int | None, options: ReadOptions) -> tuple[np.ndarray, bool]:
@@ -176,26 +198,30 @@ def _position(
 ) -> dict[str, int]:
     """Degrees, or a geometry with its coordinate system, beat bare x,y. With none of them, time and speed will do."""
     names, sample = table.names, table.sample
-    geometry = [names.index(name) for name in table.crs if name in names and "point" not in chosen]
-    points = [i for i in [*geometry, *found["point"]] if i in geometry or positions.holds_points(sample[i])]
-    known = [i for i in points if table.crs.get(names[i]) or positions.has_srid(sample[i])]
     options = [{"lat": i, "lon": j} for i, j in pairs(names, found, "lat", "lon")]
+    in_pairs = {i for roles in options for i in roles.values()}
+    geometry = [names.index(name) for name in table.crs if name in names and "point" not in chosen]
+    points = geometry + [i for i in found["point"] if i not in in_pairs and positions.holds_points(sample[i])]
+    known = [i for i in points if table.crs.get(names[i]) or positions.has_srid(sample[i])]
     options += [{"point": i} for i in known] + [{"x": i, "y": j} for i, j in pairs(names, found, "x", "y")]
     options += [{"point": i} for i in points if i not in known]
     if asked := [roles for roles in options if any(chosen.get(role) for role in roles)]:
         options = asked
     faults: list[InputError] = []
-    for roles in sorted(options, key=lambda roles: len(options) > 1 and len(texts(sample[min(roles.values())])) < 2):
+    if len(options) > 1:  # columns that are empty or constant come last
+        options.sort(key=lambda roles: "point" not in roles and len(texts(sample[min(roles.values())])) < 2)
+    for roles in options:
         try:
             if "lat" in roles:
-                positions.check_degrees(sample[roles["lat"]], names[roles["lat"]])
+                for role, i in roles.items():
+                    positions.check_degrees(sample[i], names[i], role)
             elif "x" in roles and not asked and ("time" in index or find(names, "z")):
                 alone = index.keys().isdisjoint(ID_ROLES)
                 positions.check_not_sensor(sample[roles["x"]], sample[roles["y"]], bool(find(names, "z")), alone)
             return roles
         except InputError as error:
             faults.append(error)
-    refusal = _no_position(table, found, index, faults)
+    refusal = faults[0] if faults else _no_position(table, index)
     waived = any(role in chosen for role in POSITION_ROLES) and not any(map(chosen.get, POSITION_ROLES))
     if {"time", "speed"} <= index.keys() and (waived or isinstance(refusal, NotTripsError)):
         return {}
@@ -203,30 +229,22 @@ def _position(
     raise refusal if is_log or faults else InputError(str(refusal))
 
 
-def _no_position(
-    table: Table, found: dict[str, list[int]], index: dict[str, int], faults: list[InputError]
-) -> InputError:
+def _no_position(table: Table, index: dict[str, int]) -> InputError:
     """A NotTripsError if nothing in the table looks like a position."""
     names = table.names
-    if faults:
-        return faults[0]
-    if any(re.match(r"(?i)\[\s*[\[(]|(multi)?linestring", text) for cells in table.sample for text in texts(cells)[:1]):
+    paths = any(re.match(PATH, text) for cells in table.sample for text in texts(cells)[:1])
+    ends = [name for name in names if has_word(name, "lat latitude") and has_word(name, OF_A_TRIP)]
+    if paths or len(ends) > 1 or any(has_word(name, "polyline") for name in names):
         return InputError(positions.WHOLE_PATHS)
-    if sum(bool(re.fullmatch(r"[-+\d.,:/ TZ]*\d[-+\d.,:/ TZ]*", name)) for name in names) > 1 and not index:
+    if len(re.findall(r"\d\.\d|\d:\d\d|\d{9}", " ".join(names))) > 1:
         return InputError("has no header; add a first line that names its columns, such as time,lat,lon")
-    alike = [
-        name for i, name in enumerate(names) if i not in index.values() and positions.like_degrees(table.sample[i])
-    ]
-    hint = f"{_listed(alike[:2])} may be positions: " if len(alike) > 1 else ""
-    suspect = hint or any(
-        not matches(names[i])[role].qualifiers
-        for role in ("lat", "lon")
-        for i in found[role]
-        if role in matches(names[i])
-    )
-    return (InputError if suspect else NotTripsError)(
+    alike = positions.like_degrees({name: table.sample[i] for i, name in enumerate(names) if i not in index.values()})
+    half_named = any(words(name) in (("lat",), ("lon",)) or has_word(name, "latitude longitude") for name in names)
+    message = (
         f"needs columns for latitude and longitude, x and y in metres, or time and speed; found {_listed(names)}; "
-        f"{hint}name them with --columns, such as --columns lat=NAME lon=NAME time=NAME"
-        + ", or read speeds alone with --columns lat="
-        * ("speed" in index and bool(suspect))
     )
+    message += f"{_listed(alike)} may be positions: " * bool(alike)
+    message += "name them with --columns, such as --columns lat=NAME lon=NAME time=NAME"
+    if alike or half_named:
+        return InputError(message + ", or read speeds alone with --columns lat=" * ("speed" in index))
+    return NotTripsError(message)

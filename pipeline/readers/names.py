@@ -23,14 +23,16 @@ OF_THE_FIX = "gps gnss fix position pos location loc"
 OF_A_SERVER = "server received receive arrival upload uploaded insert inserted created updated ingest ingested sent db"
 OF_A_TRIP = "start end begin stop origin destination dest home pickup dropoff min max avg average mean total"
 TIME_UNITS = "ms millis milliseconds us ns s sec secs seconds iso unix"
-DEGREES = f"{OF_THE_FIX} deg degrees decimal dd wgs84 n s e w e5 e6 e7 semicircles"
+DEGREES = f"{OF_THE_FIX} deg degrees decimal dd wgs84 n s e w e5 e6 e7 microdegrees semicircles"
 NOT_DEGREES = f"{OF_A_TRIP} acc accel acceleration g error err accuracy dir direction ref hemisphere"
 GRID = f"{OF_THE_FIX} coord coordinate utm m metres meters km ft feet"
 ROLES = {
-    "driver": Vocabulary("driver user uid person policyholder ibutton rfid", f"{ID_ENDINGS} gps", OTHER_ID),
+    "driver": Vocabulary(
+        "driver user uid person policyholder ibutton rfid", f"{ID_ENDINGS} gps assigned current", OTHER_ID
+    ),
     "vehicle": Vocabulary(
-        "vehicle veh car taxi truck van bus obj object vin plate registration rego policy",
-        f"{ID_ENDINGS} gps licence license reg",
+        "vehicle veh car taxi truck van bus obj object vin plate registration rego reg policy",
+        f"{ID_ENDINGS} gps licence license reg registration plate",
         OTHER_ID,
     ),
     "device": Vocabulary("device tracker unit asset imei customer client tid", f"{ID_ENDINGS} gps", OTHER_ID),
@@ -69,7 +71,7 @@ ROLES = {
     ),
 }
 ID_ROLES = ("driver", "vehicle", "device", "trip")
-NEED_AN_ENDING = ("unit", "track", "ride", "bus")  # alone, these may be a unit of measure, a heading or a CAN bus
+NEED_AN_ENDING = ("track", "ride", "bus")  # alone, these may be a heading or a CAN bus
 KNOWN_WORDS = {
     word
     for text in (OF_A_SERVER, "local event", *(f"{v.nouns} {v.neutral} {v.never}" for v in ROLES.values()))

@@ -10,19 +10,24 @@ import pyarrow.compute as pc
 
 from pipeline.errors import InputError
 from pipeline.readers.folder import NotTripsError
-from pipeline.readers.names import words
-from pipeline.readers.values import as_text, distinct, matching, numbers, texts
+from pipeline.readers.names import candidates, pairs, words
+from pipeline.readers.options import ReadOptions
+from pipeline.readers.values import ENOUGH_ROWS, as_text, distinct, matching, numbers, texts
 
 if TYPE_CHECKING:
     from pipeline.readers.columns import Columns
 
-UNITS = {"km": 1000.0, "ft": 0.3048, "feet": 0.3048, "e5": 1e-5, "e6": 1e-6, "e7": 1e-7, "semicircles": 180 / 2**31}
+UNITS = {"km": 1000.0, "ft": 0.3048, "feet": 0.3048, "e5": 1e-5, "e6": 1e-6, "e7": 1e-7, "microdegrees": 1e-6}
+UNITS["semicircles"] = 180 / 2**31
 WKT = r"(?i)^(?:SRID=(?P<srid>\d+);)?\s*POINT\s*Z?M?\s*\(\s*(?P<x>[^\s)]+)\s+(?P<y>[^\s)]+)"
 HEX_WKB = r"^(?:\\x|0x)?(0[01][0-9A-Fa-f]{40,})$"
-PAIR = r"(?P<a>[-+]?\d+\.\d+°? ?[NS]?)\s*[,;/ ]\s*(?P<b>[-+]?\d+\.\d+°? ?[EW]?)(?:,\s*[-\d.]+)?[\s\])}]*$"
+PAIR = (
+    r"^(?:[(\[]?\s*|\{[^\[]*\[\s*)"  # bare, in brackets, or GeoJSON
+    r"(?P<a>[-+]?\d+\.\d+°? ?[NS]?)\s*[,;/ ]\s*(?P<b>[-+]?\d+\.\d+°? ?[EW]?)(?:,\s*[-\d.]+)?[\s\])}]*$"
+)
 WHOLE_PATHS = "holds a whole path or shape in one row; export one row a fix, with its time, latitude and longitude"
 SENSOR_RANGE = 200  # m/s², rad/s and microtesla all stay within this, and a drive's metres do not
-ENOUGH_ROWS = 20
+DEGREES_APART = 0.005  # 500 m: a sample of one log's positions lies closer than this
 
 
 def read_positions(columns: "Columns", cells: Mapping[str, pa.Array], rows: int) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -47,18 +52,19 @@ def _scaled(cells: pa.Array, name: str) -> np.ndarray:
     return numbers(cells) * unit if unit else numbers(cells)
 
 
-def check_degrees(latitudes: pa.Array, name: str) -> None:
+def check_degrees(cells: pa.Array, name: str, role: str) -> None:
     """Each value counts once, so a logger's code for "no fix" may fill any number of rows."""
-    if np.all(np.abs(_scaled(latitudes, name)) <= 90):
+    what, limit = ("latitude within 90", 90) if role == "lat" else ("longitude within 180", 360)
+    if np.all(np.abs(_scaled(cells, name)) <= limit):
         return
-    seen = [text for text in texts(latitudes) if re.search(r"\d", text)]
-    wrong = ~(np.abs(_scaled(pa.array(seen, pa.string()), name)) <= 90)
+    seen = [text for text in texts(cells) if re.search(r"\d", text)]
+    wrong = ~(np.abs(_scaled(pa.array(seen, pa.string()), name)) <= limit)
     if len(seen) > 2 and wrong.mean() > 0.5:
         example = seen[wrong.argmax()][:40]
-        cause = "it may be degrees and minutes (ddmm.mm), a scaled whole number, a longitude or a grid's metres"
+        cause = "it may be degrees and minutes (ddmm.mm), a scaled whole number, the other axis or a grid's metres"
         if re.fullmatch(r"-?\d+([.,]\d{3}){2,}", example):
             cause = "a spreadsheet took its decimal point for a thousands mark"
-        raise InputError(f"{example!r} is no latitude within 90 degrees: {cause}; export decimal degrees")
+        raise InputError(f"{example!r} is no {what} degrees: {cause}; export decimal degrees")
 
 
 def check_not_sensor(x: pa.Array, y: pa.Array, has_z: bool, one_log: bool) -> None:
@@ -69,42 +75,42 @@ def check_not_sensor(x: pa.Array, y: pa.Array, has_z: bool, one_log: bool) -> No
         small = np.abs(xy).max() < SENSOR_RANGE
         step, bend = (np.median(np.hypot(*np.diff(xy, order))) for order in (1, 2))
         shaky = one_log and bend > step / 2 and np.abs(xy).max() < SENSOR_RANGE * (200 if has_z else 0.2)
-        if (has_z and small) or (shaky and not like_degrees(x)):
+        if (has_z and small) or (shaky and not like_degrees({"x": x, "y": y})):
             raise NotTripsError(
                 "x and y look like a sensor's axes, not positions; if they are metres pass --columns x=x y=y, "
                 "and if degrees --columns lon=x lat=y"
             )
 
 
-def like_degrees(cells: pa.Array) -> bool:
-    """Finely written numbers that creep."""
-    seen = [text for text in texts(cells) if re.fullmatch(r"-?\d{1,3}[.,]\d{4,}", text)]
-    values = numbers(pa.array(seen, pa.string()))
-    return (
-        len(seen) > 2
-        and np.median(np.abs(values)) > 0.01
-        and np.median(np.diff(np.sort(values))) < 0.005
-        and np.std(values) < 0.02 * np.abs(values).mean() + 0.02
-    )
+def like_degrees(columns: Mapping[str, pa.Array]) -> list[str]:
+    """Two columns of finely written numbers that hardly change, and are not both near zero. Or none."""
+    sizes = {}
+    for name, cells in columns.items():
+        seen = [text for text in texts(cells) if re.fullmatch(r"-?\d{1,3}[.,]\d{4,}", text)]
+        values = np.sort(numbers(pa.array(seen, pa.string())))
+        if len(seen) > 2 and np.median(np.diff(values)) < DEGREES_APART:
+            sizes[name] = np.abs(values).min()
+    return list(sizes)[:2] if len(sizes) > 1 and max(sizes.values()) > 1.5 else []
 
 
 def _is_binary(cells: pa.Array) -> bool:
     return pa.types.is_binary(cells.type) or pa.types.is_large_binary(cells.type)
 
 
+def _axes(kind: pa.DataType) -> list[str]:
+    """The fields of a record that hold x and y."""
+    fields = [field.name for field in kind]
+    found = candidates(fields, ReadOptions())
+    return [
+        fields[i] for pair in (pairs(fields, found, "lon", "lat") or pairs(fields, found, "x", "y"))[:1] for i in pair
+    ]
+
+
 def holds_points(cells: pa.Array) -> bool:
     if _is_binary(cells := getattr(cells, "storage", cells)) or pa.types.is_struct(cells.type):
-        return _is_binary(cells) or {"x", "y"} <= {field.name for field in cells.type}
+        return _is_binary(cells) or bool(_axes(cells.type))
     seen = texts(cells)
-    found = [
-        re.match(WKT, text)
-        or re.match(HEX_WKB, text)
-        or re.match(r'[(\[]?\s*|\{.*"Point".*\[', text)
-        and re.search(PAIR, text)
-        and text.count(".") < 4
-        for text in seen
-    ]
-    return 2 * sum(map(bool, found)) >= len(seen) > 0
+    return 2 * sum(any(re.search(form, text) for form in (WKT, HEX_WKB, PAIR)) for text in seen) >= len(seen) > 0
 
 
 def has_srid(cells: pa.Array) -> bool:
@@ -133,8 +139,9 @@ def _points(cells: pa.Array, name: str, crs: Any) -> tuple[np.ndarray, np.ndarra
 def _geometry(cells: pa.Array, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """x, y and each point's SRID, or 0."""
     cells, none = getattr(cells, "storage", cells), np.zeros(len(cells), int)
-    if pa.types.is_struct(cells.type):
-        return numbers(pc.struct_field(cells, "x")), numbers(pc.struct_field(cells, "y")), none
+    if pa.types.is_struct(cells.type) and (axes := _axes(cells.type)):
+        x, y = (_scaled(pc.struct_field(cells, axis), axis) for axis in axes)
+        return x, y, none
     if pa.types.is_nested(cells.type):
         raise InputError(WHOLE_PATHS)
     if not _is_binary(cells):

@@ -46,7 +46,10 @@ SPEED_UNITS_MPS = {
     r"m ?s|mps|m sec|met(er|re)s (per )?sec(ond)?": 1.0,
 }
 METRES_PER_HDOP = 5.0  # a consumer receiver's error with the satellites well spread
-NEXT_FIX_S = 60
+NEXT_FIX_S = 60  # trackers on the move report at least this often
+CHANGES_A_ROW = 0.003  # more than those of an id, where one trip follows hard on another
+# Switches, measures, times and dates.
+NO_ID = re.compile(r"(?i)[01]|true|false|yes|no|on|off|-?\d+[.,]\d+ ?\w*|.*\d[:/]\d.*|\d{4}-\d\d-\d\d")
 ID_EXAMPLES = 5
 
 
@@ -151,6 +154,9 @@ class RowReader:
         none = Ids.none(len(fixes))
         trips = ids.get("trip", none)
         check_not_rounded(trips.names)
+        if "trip" in ids and trips.written_once():
+            fixes["trip"] = 0
+            trips = self.tags["trip"].lasting(trips, fixes, None)
         fixes["trip"] = trips.codes
         for role in ("vehicle", "device", "driver"):
             if role in ids and len(fixes) > 1:
@@ -217,26 +223,17 @@ def _combined(first: np.ndarray, second: np.ndarray, count: int) -> tuple[list[t
 
 def _speed_unit_mps(table: Table, i: int) -> float | None:
     """From the column's name, or from what follows the number in its cells."""
-    said = " ".join(
-        words(" ".join([table.names[i], *(text.lstrip("0123456789., ") for text in texts(table.sample[i])[:3])]))
-    )
+    endings = [text.lstrip("0123456789., ") for text in texts(table.sample[i][:100])[:3]]
+    said = " ".join(words(" ".join([table.names[i], *endings])))
     return next((mps for unit, mps in SPEED_UNITS_MPS.items() if re.search(rf"\b({unit})\b", said)), None)
 
 
 def _id_values(sample: pa.Array, fixes: np.ndarray) -> list[str]:
     """The column's values if they could be ids, and otherwise none."""
-    seen = texts(sample)
-    if all(
-        re.fullmatch(r"(?i)[01]|true|false|yes|no|on|off|-?\d+[.,]\d+ ?\w*|.*\d[:/]\d.*|\d{4}-\d\d-\d\d", t)
-        for t in seen
-    ):
+    if all(re.fullmatch(NO_ID, text) for text in texts(sample)):
         return []
     codes, _ = distinct(sample)
     step_s, step_m = row_steps(fixes)
     drives_on = ~((step_s == 0) | (np.abs(step_s) > NEXT_FIX_S) | impossible(np.abs(step_s), step_m))
-    changes = np.count_nonzero(np.diff(codes)[drives_on])
-    return (
-        seen
-        if 2 * len(np.unique(codes)) <= len(codes) and changes <= max(0.002 * drives_on.sum(), len(seen) - 1)
-        else []
-    )
+    steady = np.count_nonzero(np.diff(codes)[drives_on]) <= CHANGES_A_ROW * drives_on.sum()
+    return texts(sample) if steady and 2 * len(np.unique(codes)) <= len(codes) else []

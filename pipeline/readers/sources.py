@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import lzma
 import os
 import re
@@ -23,6 +24,7 @@ DATA_SUFFIX = re.compile(
     r"(?i)\.(csv|tsv|gpx|parquet|pq|xls[xmb]?|ods|kml|kmz|fit|tcx|nmea|geojson|txt|log|dat)(\.gz)?$"
 )
 MAYBE_NOTES = ("txt", "log", "dat")
+ABOUT = re.compile(r"(?i)(meta(data)?|annotations?|notes?|summary)\.\w+$")
 STRAY = re.compile(
     r"(?i)\.|~\$|__MACOSX$|_temporary$|_SUCCESS$|_(common_)?metadata$|_committed_|_started_|thumbs\.db$|desktop\.ini$"
     r"|(truth|readme|sample_?submission)\.\w+(\.gz)?$|readme$"
@@ -74,7 +76,7 @@ class File:
                 stream: IO[bytes] = stack.enter_context((self.root if self.entry else self.root / self.name).open("rb"))
                 if self.entry:
                     stream = stack.enter_context(archive.open_member(stream, self.name, self.entry))
-                if gunzip and self.name.lower().endswith(".gz"):
+                if gunzip and cast(io.BufferedReader, stream).peek(2).startswith(b"\x1f\x8b"):
                     stream = cast(IO[bytes], stack.enter_context(_Gunzipped(stream, self.packed_bytes())))
                 yield stream
         except DAMAGE as error:
@@ -94,7 +96,7 @@ class File:
 
 def holds_no_trips(file: File, fault: InputError) -> bool:
     """Whether a file that could not be read is a note or another sensor's log, and not a trip that is lost."""
-    return isinstance(fault, NotTripsError) or file.kind in MAYBE_NOTES
+    return isinstance(fault, NotTripsError) or file.kind in MAYBE_NOTES or bool(ABOUT.search(file.name))
 
 
 @dataclass

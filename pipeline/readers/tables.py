@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -43,7 +44,7 @@ UNSUPPORTED = {
     rb"SQLite format": f"is an SQLite database or a GeoPackage; {EXPORT}",
     rb"ARROW1|Obj\x01|ORC\W|\x89HDF|\0\0\x27\x0a": f"is Feather, Avro, ORC, HDF or a shapefile; {EXPORT}",
     rb"7z\xbc|Rar!|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|(?s:.{257})ustar": "is an archive other than zip or gzip; unpack it",
-    rb"(?s)(?!\xff\xfe|\xfe\xff)(?:[^\1-\10]*+[\1-\10]){5}": f"is not text, nor any format that can be read; {EXPORT}",
+    rb"(?s)(?!\xff\xfe|\xfe\xff)(.{0,60}?[\1-\10]){2}": f"is not text, nor any format that can be read; {EXPORT}",
 }
 
 
@@ -126,7 +127,7 @@ def _sheets(content: io.BytesIO, options: ReadOptions, wanted: Sequence[str]) ->
         book = CalamineWorkbook.from_filelike(content)
         for name in book.sheet_names:
             text = io.StringIO()
-            rows = book.get_sheet_by_name(name).to_python()
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
             csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(written, row) for row in rows)
             text.seek(0)
             if text.getvalue().strip():
@@ -184,6 +185,18 @@ def _parquet_crs(metadata: Any) -> dict[str, Any]:
     return crs | {name: column.get("crs", "OGC:CRS84") for name, column in geo.items()}
 
 
+def _lane(segment: Any, spans: list[tuple[float, float]]) -> int:
+    """0, unless the segment was recorded at the same time as an earlier one. Its span joins theirs."""
+    times = [
+        point.time.replace(tzinfo=point.time.tzinfo or dt.UTC).timestamp() for point in segment.points if point.time
+    ]
+    if not times:
+        return 0
+    first, last = np.quantile(times, (0.1, 0.9))  # a stray time at either end is no overlap
+    spans.append((first, last))
+    return len(spans) if any(first < end and start < last for start, end in spans[:-1]) else 0
+
+
 def _gpx(content: io.BytesIO, name: str, options: ReadOptions) -> Table:
     import gpxpy
     import gpxpy.gpx
@@ -193,20 +206,17 @@ def _gpx(content: io.BytesIO, name: str, options: ReadOptions) -> Table:
     except (gpxpy.gpx.GPXException, ValueError) as error:
         raise InputError(f"is not valid GPX ({error}); export it again") from None
     rows = []
-    spans: list[tuple[dt.datetime, dt.datetime]] = []
+    spans: list[tuple[float, float]] = []
     for number, track in enumerate(tracks, 1):
-        points = [point for segment in track.segments for point in segment.points]
-        times = [point.time.replace(tzinfo=point.time.tzinfo or dt.UTC) for point in points if point.time]
         # A track with no times is set apart, to be reported and not lost among the others.
-        trip = "" if len(tracks) == 1 or times else f"{name}-track{number}"
-        span = (min(times), max(times)) if times else None
-        at_once = span and any(span[0] < end and start < span[1] for start, end in spans)
-        spans += [span] if span else []
-        for point in points:
+        timed = any(point.time for point in track.walk(only_points=True))
+        trip = "" if len(tracks) == 1 or timed else f"{name}-track{number}"
+        lanes = [_lane(segment, spans) for segment in track.segments]
+        for point, segment, _ in track.walk():
             row = {node.tag.rpartition("}")[2]: node.text for extra in point.extensions for node in extra.iter()}
             row["speed_mps"] = row.pop("speed", point.speed)
             row |= {"hdop": point.horizontal_dilution, "fix": point.type_of_gpx_fix, "ele": point.elevation}
-            row |= {"trip": trip, "track": number if at_once else 0, "lat": point.latitude, "lon": point.longitude}
+            row |= {"trip": trip, "track": lanes[segment], "lat": point.latitude, "lon": point.longitude}
             rows.append(row | {"time": point.time.isoformat() if point.time else ""})
     if not rows:
         raise InputError("has no track points, as a recorded drive would; export the track, not a route or waypoints")

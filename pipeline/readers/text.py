@@ -47,6 +47,7 @@ class Delimited:
         found = candidates(self.names, options)
         self.numeric = {i for role in ("lat", "lon", "x", "y") for i in found[role][:1]}
         self.clocks, self.ids = set(found["time"][:1]), {i for role in ID_ROLES for i in found[role]}
+        self.points = set() if self.numeric else set(found["point"])
         self.first = "\n".join(lines[number + 1 :])
         self.sampled = self.first[: self.first.find("\n", SAMPLE_CHARACTERS) + 1 or None]
         self.sample = self._cells(self.sampled, range(len(self.names)))
@@ -107,18 +108,19 @@ class Delimited:
 
     def _records(self, lines: list[str]) -> Iterator[list[str]]:
         """A quoted cell may hold line breaks, but not other rows: then its quotation mark is a stray."""
-        end, separators = 0, len(self.names) - 1
+        end = 0
         for start, line in enumerate(lines):
             if start < end:
                 continue
             if line.count('"') % 2:
-                whole_rows = int(line.count(self.separator) >= separators)
-                for last in range(start + 1, min(start + CELL_LINES, len(lines))):
-                    if (whole_rows := whole_rows + (lines[last].count(self.separator) >= separators)) > 1:
-                        break
-                    if lines[last].count('"') % 2:
-                        line, end = "\n".join(lines[start : last + 1]), last + 1
-                        break
+                ahead = range(start + 1, min(start + CELL_LINES, len(lines)))
+                last = next((i for i in ahead if lines[i].count('"') % 2), start)
+                whole = [each.count(self.separator) >= len(self.names) - 1 for each in lines[start : last + 1]]
+                record = split_line("\n".join(lines[start : last + 1]), self.separator)
+                if sum(whole) < 2 and not any(whole[1:-1]) and len(record) == len(self.names):
+                    end = last + 1
+                    yield record
+                    continue
             yield split_line(line, self.separator)
 
     def _rejoined(self, row: list[str]) -> list[str] | None:
@@ -131,7 +133,7 @@ class Delimited:
             decimal_comma = any(a.lstrip("-").isdigit() and b.isdigit() for a, b in zip(parts, parts[1:], strict=False))
             fits = all(NUMERIC_CELL.fullmatch(mended[j]) for j in self.numeric)
             fits = fits and all(re.search(r"\d:\d|^[\d.]*$", mended[j]) for j in self.clocks)
-            if fits and not decimal_comma and re.search(r"[^\W\d]", cell):
+            if fits and not decimal_comma and (i in self.points or re.search(r"[^\W\d]", cell)):
                 prose = sum(part.startswith(" ") for part in parts[1:])
                 numbers = sum(bool(NUMERIC_CELL.fullmatch(part)) for part in parts)
                 ways.append(((-prose, numbers, i in self.clocks, i in self.ids), mended))

@@ -18,7 +18,7 @@ Times = tuple[np.ndarray, np.ndarray | int]  # FIX's time_ms and zone
 
 CLOCK = r"^(?P<date>.*?)(?:^|[T\s,_-]+)(?P<h>\d\d?):(?P<m>\d\d)(?::(?P<s>\d\d(?:[.,:]\d+)?))?(?P<rest>.*)$"
 COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)"
-HHMMSS = r"^(\d\d?)(\d\d)(\d\d(?:\.\d+)?)$"
+BARE_CLOCK = r"^([0-2]?\d)\.?([0-5]\d)\.?([0-5]\d(?:\.\d+)?)$"
 DOTTED = r"(\d[T\s,_]+)(\d\d?)[.h-](\d\d)[.m-](\d\d)($|[^\d-]|-\d\d:)"  # a date and then 08.15.00
 MINUTES_SECONDS = r"^(?P<m>\d\d):(?P<s>\d\d[.,]\d+)$"  # all that a spreadsheet shows of a time with fractions
 HALF_DAYS = (r"(?i)\ba\.?\s?m\b|vorm|午前|上午|오전|π\.?μ|ص", r"(?i)\bp\.?\s?m\b|nachm|午後|下午|오후|μ\.?μ|م")
@@ -66,7 +66,8 @@ class TimeReader:
         """Whether the cells are plain numbers, and not digits that spell a time, as 81500 beside a date does."""
         if not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
             return False
-        return dates is None or (pc.max(cells).as_py() or 0) >= FIRST_EPOCH_S
+        low, high = (value or 0 for value in pc.min_max(cells).as_py().values())
+        return high >= FIRST_EPOCH_S or (dates is None and not (low >= 10_000 and high < 240_000))
 
     def _from_numbers(self, cells: pa.Array, unit: str) -> Times:
         values = numbers(cells)
@@ -88,12 +89,11 @@ class TimeReader:
         sample = filled[:: max(len(filled) // 100, 1)]
         if len(sample) and not self.time_format and matching(sample, MINUTES_SECONDS).mean() > 0.5:
             return _from_minutes(text), ELAPSED
-        if dates is not None and len(sample):
-            if matching(sample, r"^[0-2]?\d[0-5]\d[0-5]\d(\.\d+)?$").all():
-                text, sample = (pc.replace_substring_regex(t, HHMMSS, r"\1:\2:\3") for t in (text, sample))
-            if matching(sample, r"^\D*\d\d?(:\d\d|\.\d\d\.\d\d($|\D))").mean() > 0.5:
-                days = pc.replace_substring_regex(as_text(dates), r"[T ]\d\d?:\d\d.*", "")
-                text = pc.binary_join_element_wise(days, text, " ")
+        if len(sample) and (dates is not None or not self.time_format):
+            text, sample = _with_colons(text, sample, dated=dates is not None, unit=unit)
+        if dates is not None and len(sample) and matching(sample, r"^\D*\d\d?:\d\d").mean() > 0.5:
+            days = pc.replace_substring_regex(as_text(dates), r"[T ]\d\d?:\d\d.*", "")
+            text, sample = pc.binary_join_element_wise(days, text, " "), sample[:0]
         time_ms, zone = (
             _from_format(text, self.time_format) if self.time_format else (np.full(len(text), np.nan), LOCAL)
         )
@@ -213,6 +213,21 @@ def _from_iso(text: pa.Array) -> Times | None:
             time_ms, zone = _from_timestamps(converted(text, pa.timestamp("us", "UTC" if zoned else None)))
             return time_ms, _zones(text) if zoned else zone
     return None
+
+
+def _with_colons(text: pa.Array, sample: pa.Array, *, dated: bool, unit: str) -> tuple[pa.Array, pa.Array]:
+    """Times of day written 08.15.00 or 81500. With no date beside them, digits must show that they skip 60 to 99."""
+    if not (matching(sample, BARE_CLOCK) & ~matching(sample, r"^\d{1,4}\.\d+$")).all():
+        return text, sample
+    if not (dated or matching(sample, r"\..*\.").all()):
+        values = np.unique(numbers(text[:5000]) // 1)
+        values = values[np.isfinite(values)]
+        rolls_over = len(values) > 10 and np.ptp(values) > 200 and (values % 10).any() and (values % 100 < 60).all()
+        if unit or not rolls_over:
+            return text, sample
+    return pc.replace_substring_regex(text, BARE_CLOCK, r"\1:\2:\3"), pc.replace_substring_regex(
+        sample, BARE_CLOCK, r"\1:\2:\3"
+    )
 
 
 def _from_minutes(text: pa.Array) -> np.ndarray:

@@ -18,10 +18,11 @@ NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 ANGLE = r"^[NSEW]?-?(?P<d>\d+)°(?P<m>[\d.,]+)['′’](?:(?P<s>[\d.,]+)(?:\"|″|′′|''|”)?)?[NSEW]?$"
 NO_FIX = r"v|void|invalid|no[ _-]?(fix|gps|signal)|lbs|cell(ular|[ _]?id)?|gsm|network|mast|tower"
 NULL = r"NULL|\\N|#?N/A|-*"
-MAYBE_NULL = r"(?i)\(?null\)?|none|nan|na|n/a|<na>|nil|undefined|unknown|unassigned|no driver|0{8,}"
+MAYBE_NULL = r"(?i)\(?null\)?|none|nan|na|n/a|<na>|nil|undefined|unknown|unassigned|no driver|0{8,}|-1"
 NO_VALUE = re.compile(f"(?i)nan|na|none|{NULL}")
 ROUNDED = r"\d(?:[.,](\d+))?E\+(\d\d)"
 SAMPLE_VALUES = 50
+ENOUGH_ROWS = 20  # to judge a column by
 
 
 class Ids(NamedTuple):
@@ -34,6 +35,8 @@ class Ids(NamedTuple):
         codes, names = distinct(cells)
         null = re.compile(f"{MAYBE_NULL}|{NULL}" if any_null else NULL)
         names = ["" if null.fullmatch(name) else name for name in names]
+        if any_null and "0" in names and min((len(name) for name in names if name not in ("", "0")), default=0) > 3:
+            names[names.index("0")] = ""  # among long ids
         places = {name: i for i, name in enumerate(names)}
         return cls(codes if len(places) == len(names) else np.array([places[n] for n in names])[codes], names)
 
@@ -47,6 +50,11 @@ class Ids(NamedTuple):
     @property
     def blank(self) -> np.ndarray:
         return self.where(lambda name: not name)
+
+    def written_once(self) -> bool:
+        """Whether each id heads its rows, as in merged cells."""
+        counts = [count for count, name in zip(np.bincount(self.codes), self.names, strict=False) if name]
+        return max(counts, default=0) == 1 and 2 * len(counts) < len(self.codes)
 
     def named(self) -> set[str]:
         return {self.names[code] for code in np.flatnonzero(np.bincount(self.codes))} - {""}

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.readers import ReadOptions, open_folders
+from pipeline.readers import Account, ReadOptions, open_folders
 
 EQUATOR_M_PER_DEGREE = 111_319.4908
 XY = "x,y\n0.0,0.0\n3.0,4.0\n6.0,8.0\n"
@@ -46,6 +46,12 @@ def read(source, **options):
     with tempfile.TemporaryDirectory() as workspace:
         folders = open_folders(source, workspace=Path(workspace), options=ReadOptions(**options))
         return {"?" * (not f.named) + f.driver: {trip.name: trip for trip in f.read().trips} for f in folders}
+
+
+def account(source, **options):
+    with tempfile.TemporaryDirectory() as workspace:
+        folders = open_folders(source, workspace=Path(workspace), options=ReadOptions(**options))
+        return Account.total(folder.read().account for folder in folders)
 
 
 def names(source, **options):
