@@ -13,7 +13,7 @@ POSITION, SPEED = "position", "speed_mps"
 class Logging:
     """How one channel of a trip was logged."""
 
-    interval_s: float = 1.0  # the usual time between readings
+    interval_s: float = 1.0  # the usual time between readings: whole seconds, or one over a round rate
     resolution: float = 0.0  # the step that readings were rounded to, in metres for positions; 0 if none shows
 
 

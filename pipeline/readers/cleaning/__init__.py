@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ from features.trips.trip import Trip
 from pipeline.errors import InputError
 from pipeline.readers.cleaning import fixes as limits
 from pipeline.readers.cleaning.fixes import ELAPSED, Label, steps, typical
-from pipeline.readers.cleaning.logs import UNREADABLE, USED, Log, tally
+from pipeline.readers.cleaning.logs import FATES, MENDED, UNREADABLE, USED, Log, tally
 from pipeline.readers.cleaning.places import to_world
 from pipeline.readers.cleaning.splitting import split
-from pipeline.readers.cleaning.trips import timed_trip, untimed_trip
+from pipeline.readers.cleaning.stops import PARKED_M
+from pipeline.readers.cleaning.trips import PARKED, timed_trip, untimed_trip
 
 __all__ = ["UNREADABLE", "USED", "Cleaned", "check_folder_size", "clean_trips", "untimed_trip"]
 
@@ -29,13 +30,16 @@ class Cleaned(NamedTuple):
 
 
 def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) -> Cleaned:
-    """One driver's trips from their fix records. Every label that has a fix gives at least one trip."""
+    """One driver's trips from their fix records.
+
+    Every label gives at least one trip, but for a nameless one that goes nowhere while others do.
+    """
     trips: dict[str, Trip] = {}
-    fates = []
+    fates, idle = [], []
     taken = {label.name for label in labels.values()}
     seconds = 0
     for log in _logs(fixes):
-        label = labels[int(log.fixes["trip"][0])]
+        label, before = labels[int(log.fixes["trip"][0])], len(trips)
         for trip in _label_trips(log, label, pause_s):
             name, copy = trip.name, 1
             while name in trips or (name != label.name and name in taken):
@@ -45,7 +49,19 @@ def clean_trips(fixes: np.ndarray, labels: Mapping[int, Label], pause_s: float) 
             seconds += max(map(len, (trip.xy_m, *trip.recorded.values())))
             check_folder_size(len(trips), 0, seconds)
         fates.append(log.fate)
+        if not label.name:  # as a second device left at home is
+            own = list(islice(reversed(trips.values()), len(trips) - before))
+            idle += [(log.fate, own)] if all(map(_goes_nowhere, own)) else []
+    if len(idle) < len(fates):
+        for fate, own in idle:
+            fate[fate <= len(MENDED)] = FATES.index("parked")
+            for trip in own:
+                del trips[trip.name]
     return Cleaned(list(trips.values()), tally(fates))
+
+
+def _goes_nowhere(trip: Trip) -> bool:
+    return trip.problem == PARKED or (len(trip.xy_m) > 0 and np.abs(trip.xy_m).max() < PARKED_M and not trip.recorded)
 
 
 def check_folder_size(trips: int, fixes: int, seconds: int = 0) -> None:

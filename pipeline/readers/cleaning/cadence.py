@@ -40,7 +40,7 @@ def reading_step(values: np.ndarray) -> float:
         return 0.0
     gaps = np.sort(steps(levels))[:ENOUGH_VALUES]
     step = _coarsest(gaps, gaps[0] / np.arange(1, 5))
-    return step if step > FINEST_SHARE * (levels[-1] - levels[0]) else 0.0
+    return float(f"{step:.3g}") if step > FINEST_SHARE * (levels[-1] - levels[0]) else 0.0
 
 
 def _coarsest(values: np.ndarray, candidates: np.ndarray) -> float:

@@ -35,7 +35,7 @@ def drop_faults(track: Track, log: Log) -> Track:
             "name their column with --columns driver=NAME or trip=NAME"
         )
     steady = _steady_clock(track)
-    return track if steady is track else _drop(steady, log, "repeated", _repeated)
+    return steady if np.count_nonzero(steady.step_s) == len(steady) - 1 else _drop(steady, log, "repeated", _repeated)
 
 
 def _drop(track: Track, log: Log, fault: str, find: Callable[[Track], np.ndarray | None]) -> Track:
@@ -128,14 +128,15 @@ def _steady_clock(track: Track) -> Track:
     if interval_s < COUNTABLE_S[0] or not (countable or np.count_nonzero(written_s % 1)):
         return track
     phase_s = np.angle(np.exp(2j * np.pi * written_s).sum()) / (2 * np.pi)
-    guesses = [(track.time_s, 1.0), (np.rint(written_s - phase_s), 1.0)]
+
+    def retimed(time_s: np.ndarray) -> Track:
+        return Track(time_s - time_s[0] + track.time_s[0], track.world_m, track.rows)
+
+    guesses = [(track, 1.0), (retimed(np.rint(written_s - phase_s)), 1.0)]
     if countable:
-        usual_s = round(np.minimum(track.step_s, COUNTABLE_S[1] + 0.5).mean())
-        guesses.append((_counted_s(written_s - phase_s, track.length_m, max(usual_s, 1)), COUNTING_GAIN))
-    tracks = [
-        (Track(time_s - time_s[0] + track.time_s[0], track.world_m, track.rows), gain) for time_s, gain in guesses
-    ]
-    return min(tracks, key=lambda guess: _roughness_mps(guess[0]) * guess[1])[0]
+        usual_s = max(round(np.minimum(track.step_s, COUNTABLE_S[1] + 0.5).mean()), 1)
+        guesses.append((retimed(_counted_s(written_s - phase_s, track.length_m, usual_s)), COUNTING_GAIN))
+    return min(guesses, key=lambda guess: _roughness_mps(guess[0]) * guess[1])[0]
 
 
 def _counted_s(written_s: np.ndarray, length_m: np.ndarray, usual_s: int) -> np.ndarray:
@@ -150,6 +151,6 @@ def _counted_s(written_s: np.ndarray, length_m: np.ndarray, usual_s: int) -> np.
 
 
 def _roughness_mps(track: Track) -> float:
-    if not track.step_s.all():
+    if np.count_nonzero(track.step_s) < len(track) - 1:
         track = track.without(_repeated(track))
     return float(norm(steps(track.step_m / track.step_s)).sum())

@@ -27,7 +27,7 @@ MAX_TRIP_FIXES = 5_000_000  # a day's shift at 100 Hz
 MAX_TRIP_S = 48 * 3600  # two drivers taking turns across a continent
 MAX_TRIP_M = 10_000_000  # more than can be driven in that time
 MAX_FOLDER_TRIPS = 50_000  # ten years of a taxi's
-MAX_FOLDER_FIXES = 40_000_000  # 110 hours at 100 Hz, about 2 GB in a worker
+MAX_FOLDER_FIXES = 40_000_000  # 110 hours at 100 Hz: 2 GB in a worker, and five times that as one uncut log
 MAX_FOLDER_S = 20_000_000  # after resampling: 5,500 hours, about 1 GB
 
 DRIVING_MPS = 2.0  # faster than the drift of a receiver at rest

@@ -60,7 +60,7 @@ def checked_speed(readings: Readings, in_mps: bool, seconds: np.ndarray, driven_
     values_mps[_glitches(values_mps)] = np.nan
     if 2 * np.count_nonzero(values > TOP_SPEED_MPS / unit_mps) > np.count_nonzero(values > 0):
         raise UnfitSpeedError("is faster than a car, so its unit may be wrong")
-    return Speed(values_mps, Logging(interval_s, readings.logging.resolution * unit_mps))
+    return Speed(values_mps, Logging(interval_s, float(f"{readings.logging.resolution * unit_mps:.3g}")))
 
 
 def driven_each_second(path_m: np.ndarray, fix_s: np.ndarray) -> np.ndarray:

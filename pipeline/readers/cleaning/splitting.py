@@ -10,7 +10,7 @@ from pipeline.readers.cleaning.logs import Log
 from pipeline.readers.cleaning.stops import Stops, may_be_parked
 
 SLOWEST_TRACKER_MS = 1_800_000  # a longer silence is a pause for any tracker
-PARKED_SHARE = 0.8  # of the rows of a log that never left its place; the rest are margins and strays
+PARKED_SHARE = 0.8  # of the rows of a log that never left its place; the rest are strays
 RESET_MS = 5 * 365 * DAY_MS  # reset clocks and week rollovers are out by more, and no car stands that long
 
 
@@ -61,9 +61,12 @@ def _cut(log: Log, rows: np.ndarray, pause_ms: float, longest_stop_ms: float) ->
     cuts = (steps(times[kept]) > pause_ms) | (steps(kept) > 1)
     groups = np.split(telling[kept], np.flatnonzero(cuts) + 1)
     drives = [group for group in groups if stops.is_drive(group)]
-    if not drives and stops.parked.mean() > PARKED_SHARE:
+    if not drives and stops.near.mean() > PARKED_SHARE:
         return [Piece(rows, slice(None), parked=True)]
     if max(steps(times).max(initial=0), stops.longest_ms) <= max(pause_ms, longest_stop_ms):
+        wandering = stops.wandering(telling)
+        log.mark(wandering, "parked")
+        log.placed[wandering] = False
         return [Piece(rows, slice(None))]
 
     # A sensor's rows go with the drive that they fall in.

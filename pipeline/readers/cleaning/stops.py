@@ -12,19 +12,27 @@ PARKED_MS = 300_000  # even a traffic jam moves further than PARKED_M in this ti
 LOOKS = 7  # enough during that time to outvote two stray fixes
 PULL_AWAY_MS = 10_000  # kept at each end of a pause, in which a car covers PARKED_M
 DRIVE_RADII = 3  # a drive goes this many times as far as the receiver wanders
+WANDER_SHARE = 0.25  # of the steps in a stop: a steady receiver seems to move in fewer
 MOST_HOPS = 20  # more fast steps than this are not a few masts
 # Recorded speeds, in whichever of the usual units.
 AT_REST, UNDER_WAY = 0.5, 5.0
 
 
 def may_be_parked(log: Log, rows: np.ndarray) -> bool:
-    """A quick look at rows in order of time: do they last some minutes, and mostly lie in one place?"""
+    """A quick look at rows in order of time: do they stay in one place, or move about in one for some minutes?"""
     if log.time_ms[rows[-1]] - log.time_ms[rows[0]] <= PARKED_MS:
         return False
     placed = rows[log.placed[rows]]
-    looks_m = log.world_m.take(placed[:: len(placed) // LOOKS + 1], axis=1)
-    far = norm(looks_m - looks_m[:, :1]) > DRIVE_RADII * SCATTER_M
-    return bool(np.count_nonzero(far) < 2)
+    if not len(placed):
+        return True
+    time_ms = log.time_ms[placed]
+    looks = time_ms.searchsorted(np.arange(time_ms[0], time_ms[-1], PARKED_MS / 3))
+    looks_m = log.world_m.take(placed[looks], axis=1)
+    stays = norm(looks_m[:, 3:] - looks_m[:, :-3]) < SCATTER_M
+    if (count := np.count_nonzero(stays)) in (0, len(stays)):
+        return bool(count)
+    walked_m = np.r_[0, norm(steps(log.world_m.take(placed, axis=1))).cumsum()][looks]
+    return bool((walked_m[3:] - walked_m[:-3])[stays].max() > 2 * SCATTER_M)
 
 
 class Stops:
@@ -50,6 +58,13 @@ class Stops:
             self.parked[begin : np.searchsorted(time_ms, end_ms - margins_ms[1])] = True
             self.near[np.searchsorted(time_ms, begin_ms) : np.searchsorted(time_ms, end_ms, "right")] = True
             self.longest_ms = max(self.longest_ms, end_ms - begin_ms)
+
+    def wandering(self, rows: np.ndarray) -> np.ndarray:
+        """The parked fixes among these rows, if they move about enough to pass for driving."""
+        fixes = rows[self.parked & self.log.placed[rows]]
+        length_m = norm(steps(self.log.world_m.take(fixes, axis=1)))
+        moving = length_m > DRIVING_MPS * steps(self.log.time_ms[fixes]) / 1000
+        return fixes if np.count_nonzero(moving) > WANDER_SHARE * len(fixes) else fixes[:0]
 
     def is_drive(self, rows: np.ndarray) -> bool:
         return self._goes(rows) or self._speeds_up(rows)

@@ -20,6 +20,8 @@ from pipeline.readers.cleaning.resampling import SPARSE_S, resample
 from pipeline.readers.cleaning.speed import STRETCH_S, UnfitSpeedError, checked_speed, driven_each_second
 from pipeline.readers.cleaning.splitting import Piece
 
+PARKED = "parked: the car stands in one place throughout"
+
 
 def untimed_trip(name: str, xy_m: np.ndarray) -> Trip:
     """A trip from (2, n) metres, one a second. Jumps are left in: only the features can judge them."""
@@ -79,7 +81,7 @@ def timed_trip(log: Log, piece: Piece, label: str, first: bool) -> Trip:
     try:
         _check_size(fixes=len(rows), duration_s=0 if piece.parked else (span_ms[1] - span_ms[0]) / 1000)
         if piece.parked:
-            raise InputError("parked: the car stands in one place throughout")
+            raise InputError(PARKED)
         draft = _with_positions(log, rows)
         used = _add_readings(draft, log, rows) if np.count_nonzero(log.read) else rows[:0]
     except InputError as error:

@@ -107,6 +107,17 @@ def test_a_logger_left_on_while_parked():
     assert sum(len(trip.xy_m) + trip.cleaned["parked"] for trip in trips) == 2000
 
 
+@pytest.mark.parametrize("fixes_at_home", [1, 3, 10, 100])
+def test_a_device_left_at_home_makes_no_trip(fixes_at_home):
+    fixes = np.zeros(61 + fixes_at_home, FIX)
+    fixes["time_ms"] = 1000 * (START_S + np.r_[T, 60 * np.arange(fixes_at_home)])
+    fixes["x"], fixes["x"][:61], fixes["trip"][61:] = EAST_M, EAST_M + 10 * T, 1
+    labels = dict.fromkeys((0, 1), Label.of_column(""))
+    trips, fates = clean_trips(fixes, labels, 300)
+    assert len(trips) == 1 and fates == {"used": 61, "parked": fixes_at_home}
+    assert len(clean_trips(fixes[61:], labels, 300).trips) == 1
+
+
 def test_a_round_trip_is_not_taken_for_parking_or_a_clock_jump():
     there_and_back = 300 - 10 * np.abs(T - 30)
     trips = clean(np.r_[7200 + T, 70 + T], np.tile(there_and_back, 2), pause_s=3000)

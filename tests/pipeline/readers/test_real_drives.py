@@ -31,6 +31,13 @@ def test_a_mast_that_is_held_makes_no_trip():
     assert len(cleaned(*there_and_back(parked_s, noise(119, 10) + 1500 * (abs(parked_s - 3000) < 500))).trips) == 2
 
 
+def test_wander_within_one_named_trip_is_not_driving():
+    parked_s = np.arange(5, 1200, 5)
+    (trip,), fates = cleaned(*there_and_back(parked_s, noise(239, 10)), label="a")
+    assert fates["parked"] > 230 and not trip.observed[620:1780].any()
+    assert cleaned(*there_and_back(parked_s, np.zeros(239)), label="a").fates == {"used": 481}
+
+
 def test_a_log_that_only_wanders_is_no_trip():
     trips, fates = cleaned(10 * T[:200], noise(200, 25), label="a")
     assert "parked" in trips[0].problem and fates == {"parked": 200}
