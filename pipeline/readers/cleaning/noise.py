@@ -3,10 +3,12 @@
 import numpy as np
 
 from features.trips.trip import Logging
-from pipeline.readers.cleaning.fixes import DRIVING_MPS, norm, steps
+from pipeline.readers.cleaning.fixes import DRIVING_MPS, norm, steps, typical
+from pipeline.readers.cleaning.stops import PARKED_M
 
-ROUGH_MPS2 = 3.0  # no driver changes acceleration by this much at one fix in ten
-ROUGH_SIGMAS = 8.0  # that change over the noise of a fix: the 90th centile of a third difference of white noise
+# A third difference of position, over the interval, at one fix in ten. Smoothing less rough trips costs accuracy.
+ROUGH_MPS = 6.0
+ROUGH_SIGMAS = 8.0  # that difference over the noise of a fix: the 90th centile of a third difference of white noise
 COARSE_MPS2 = 0.3  # a rounding step over the interval squared: above this it shows as acceleration
 CALM_MPS2 = 0.2  # the noise that smoothing may leave in the acceleration
 FEWEST_FIXES = 20  # to measure noise by
@@ -55,7 +57,7 @@ def _noise_m(step_m: np.ndarray, interval_s: int, rounding_m: float) -> float:
         return 0.0
     rough_m = change_m[int(0.9 * len(change_m))]
     rounded = coarse and rough_m > rounding_m / 2
-    measured_m = rough_m / ROUGH_SIGMAS if rough_m > ROUGH_MPS2 * interval_s**2 else 0.0
+    measured_m = rough_m / ROUGH_SIGMAS if rough_m > ROUGH_MPS * interval_s else 0.0
     return max(measured_m, rounding_m / np.sqrt(12) if rounded else 0.0)
 
 
@@ -64,7 +66,9 @@ def _jittering(step_m: np.ndarray, interval_s: int, fastest_mps: float) -> np.nd
     back = np.einsum("ij,ij->j", step_m[:, 1:], step_m[:, :-1]) < -((JITTER_MPS[0] * interval_s) ** 2)
     if np.count_nonzero(back) < REVERSALS:
         return np.empty(0, int)
-    slow = norm(step_m) < fastest_mps * interval_s
+    length_m = norm(step_m)
+    usual_m = min(typical(length_m[1:][back]), PARKED_M / 4)  # many receivers are noisier at rest than on the move
+    slow = length_m < max(fastest_mps * interval_s, 4 * usual_m)
     slow = slow[1:] & slow[:-1]
     turns = np.flatnonzero(back & slow)  # at the fix after the one of that number
     first, last = turns[: 1 - REVERSALS], turns[REVERSALS - 1 :]

@@ -100,7 +100,7 @@ def test_coarse_positions_are_no_braking(decimals, interval_s):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("noise_m", "while_driving"), [(0.3, 0), (0.3, 1), (1.5, 1)])
+@pytest.mark.parametrize(("noise_m", "while_driving"), [(0.3, 0), (1, 0), (0.3, 1), (1.5, 1)])
 def test_noise_at_a_standstill_is_one_stop(noise_m, while_driving, seed):
     path = np.r_[PATH, np.full(120, PATH[-1]), PATH[-1] + PATH]
     shaken = np.r_[np.full(601, while_driving), np.ones(120), np.full(601, while_driving)]
