@@ -10,7 +10,7 @@ from pipeline.errors import InputError
 
 # What a column is when it has no role. A channel was asked for; a number could be; an id might name the driver.
 CHANNEL, NUMBER, ID, OTHER = "channel", "number", "id", "other"
-ZONE = "zone"  # in place of a column's name, what its times come with
+ZONE = "zone"  # in place of a column's name, how its times are written
 NAMED_FILES = 3
 
 

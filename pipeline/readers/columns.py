@@ -59,7 +59,9 @@ def find_columns(table: Table, options: ReadOptions) -> Columns:
             raise InputError(f"--columns {role}={wanted} names no column; found {_listed(names)}")
     index = _clock(table, found, options)
     for role in ("trip", "driver", "vehicle", "device", "speed", "accuracy", "valid", "north", "east"):
-        free = [i for i in found[role] if role in chosen or i not in index.values()]
+        free = [
+            i for i in found[role] if role in chosen or i not in (*index.values(), *found["lat"][:1], *found["lon"][:1])
+        ]
         fitting = [i for i in free if role in chosen or _fits(role, table, i, index, options)]
         if fitting:  # one that is empty, or never warns, gives way to one that says something
             index[role] = max(fitting, key=lambda i: len(fitting) > 1 and _telling(role, table, i))

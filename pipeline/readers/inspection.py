@@ -10,6 +10,7 @@ from pipeline.readers import account as kinds
 from pipeline.readers.account import Account
 from pipeline.readers.folder import Folder
 from pipeline.readers.names import ROLES
+from pipeline.runtime.terminal import visible
 
 EXAMPLES = 3
 SHOWN_NAMES = 20
@@ -28,7 +29,7 @@ class Inspection:
     unused: list[str]
     possible_ids: list[str]
     possible_channels: list[str]
-    times: list[str]  # what the times come with: "UTC", "no zone", ...
+    times: list[str]  # how they are written: "in UTC", "with no zone", ...
     time_zones: dict[str, int]  # trips by the zone of their local time
     interval_s: dict[float, int]  # trips by their logging interval
     trips_with_speed: int
@@ -37,7 +38,7 @@ class Inspection:
     notes: dict[str, int]  # trips by note
 
     def __str__(self) -> str:
-        zones = _some([f"{zone} ({count:,} trips)" for zone, count in self.time_zones.items()])
+        zones = _some([f"{zone} ({_trips(count)})" for zone, count in self.time_zones.items()])
         lines = {
             "Drivers": f"{len(self.drivers):,}: {_some(self.drivers)}" if self.drivers else "none named",
             "Trips": f"{self.trips:,}"
@@ -49,12 +50,12 @@ class Inspection:
             "Possible drivers": self.possible_ids and f"{_some(self.possible_ids)} (see --columns driver=NAME)",
             "Possible channels": self.possible_channels
             and f"{_some(self.possible_channels, SHOWN_NAMES)} (see --channels)",
-            "Time zone": (f"written with {' or '.join(self.times)}" if self.times else "no times")
+            "Time zone": (f"written {' or '.join(self.times)}" if self.times else "no times")
             + f"; trips' local time is {zones}" * bool(zones),
-            "Logging interval": _some([f"{s:g} s ({count:,} trips)" for s, count in self.interval_s.items()]),
+            "Logging interval": _some([f"{s:g} s ({_trips(count)})" for s, count in self.interval_s.items()]),
             "Rows": f"{sum(self.rows.values()):,}: " + ", ".join(f"{n:,} {fate}" for fate, n in self.rows.items()),
             "Files passed over": _counted([f"{file} ({why})" for file, why in self.passed_over.items()]),
-            "Notes": _some([f"{note} ({count:,} trips)" for note, count in self.notes.items()]),
+            "Notes": _some([f"{note} ({_trips(count)})" for note, count in self.notes.items()]),
         }
         return "\n".join(_paragraph(label, text) for label, text in lines.items() if text)
 
@@ -63,15 +64,22 @@ def _some(names: Sequence[str], most: int = EXAMPLES) -> str:
     return ", ".join(names[:most]) + ", ..." * (len(names) > most)
 
 
+def _trips(count: int) -> str:
+    return f"{count:,} trip" + "s" * (count != 1)
+
+
 def _counted(names: Sequence[str]) -> str:
     return f"{len(names):,}: {_some(names)}" if names else ""
 
 
 def _paragraph(label: str, text: object) -> str:
-    visible = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
     indent = " " * LABEL_WIDTH
     return textwrap.fill(
-        visible, SCREEN_WIDTH, initial_indent=label.ljust(LABEL_WIDTH), subsequent_indent=indent, break_on_hyphens=False
+        visible(str(text)),
+        SCREEN_WIDTH,
+        initial_indent=label.ljust(LABEL_WIDTH),
+        subsequent_indent=indent,
+        break_on_hyphens=False,
     )
 
 

@@ -186,6 +186,8 @@ def _check(folder: FileFolder) -> None:
         check_folder_size(sum(map(len, folder.listings)), 0)
         seen: dict[str, str] = {}
         for listing in folder.listings:
+            if len(folder.listings) == 1 and listing.names.count(b".csv\0") == len(listing):
+                return  # names with one suffix differ without it
             for file in listing.file_names():
                 file = (listing.directory + file).split("/", folder.depth)[-1]
                 if (trip := stem(file)) in seen:

@@ -32,10 +32,10 @@ from pipeline.readers.sources import File, printable
 from pipeline.readers.tables import Table, file_tables, plain
 from pipeline.readers.tags import Tags, row_steps
 from pipeline.readers.times import TimeReader
-from pipeline.readers.values import Ids, check_not_rounded, distinct, invalid, measures, texts
+from pipeline.readers.values import Ids, check_not_rounded, distinct, invalid, matching, measures, texts
 
-TOTALS = ("total", "totals", "grand total", "sum", "average")
-NOT_A_FIX = "with neither time nor position"
+TOTAL = re.compile(r"(?i)(totals?|grand total|sum|average):?")
+NOT_A_FIX = "not a fix"
 SPEED_UNITS_MPS = {
     r"km ?(h|hr|ph|per hour)|kph": 1 / 3.6,
     r"mph|mi h|miles (per )?hour": 0.44704,
@@ -50,6 +50,7 @@ NEXT_FIX_S = 60  # trackers on the move report at least this often
 CHANGES_A_ROW = 0.003  # more than those of an id, where one trip follows hard on another
 # Switches, measures, times and dates.
 NO_ID = re.compile(r"(?i)[01]|true|false|yes|no|on|off|-?\d+[.,]\d+ ?\w*|.*\d[:/]\d.*|\d{4}-\d\d-\d\d")
+ZONES = {LOCAL: "with no zone", ELAPSED: "with no date", 0: "in UTC"}
 ID_EXAMPLES = 5
 
 
@@ -140,15 +141,7 @@ class RowReader:
         if table is not self.described:
             self.described = table
             self._describe(cells, fixes)
-        # Empty rows, units, totals and repeated headers are no fixes. Among bare x,y they stay, as lost seconds.
-        untimed = np.isnan(fixes["time_ms"])
-        if by_role.keys() & {*ID_ROLES, "time"} and untimed.any():
-            keep = np.isfinite(fixes["x"]) & np.isfinite(fixes["y"])
-            if "trip" in ids:
-                keep |= ids["trip"].where(lambda name: name != columns.name("trip") and any(map(str.isalnum, name)))
-            for each in ids.values():
-                keep &= ~each.where(lambda name: name.lower().rstrip(":") in TOTALS)
-            keep |= ~untimed
+        if (keep := _are_fixes(cells, fixes, ids)) is not None:
             account.rows[NOT_A_FIX] += int(np.count_nonzero(~keep))
             fixes, ids = fixes[keep], {role: Ids(each.codes[keep], each.names) for role, each in ids.items()}
         none = Ids.none(len(fixes))
@@ -203,7 +196,7 @@ class RowReader:
         uses |= {(kinds.CHANNEL, name) for name in columns.channels}
         if len(timed := np.flatnonzero(np.isfinite(fixes["time_ms"][:1000]))):
             zone = int(fixes["zone"][timed[0]])
-            uses.add((kinds.ZONE, {LOCAL: "no zone", ELAPSED: "no date", 0: "UTC"}.get(zone, "an offset from UTC")))
+            uses.add((kinds.ZONE, ZONES.get(zone, "with an offset from UTC")))
         nameless = not ({"driver", "vehicle"} & columns.index.keys() or "driver" in dict(self.options.columns))
         for i in set(range(len(table.names))) - {*columns.index.values(), *columns.channels.values()}:
             name, sample = table.names[i], table.sample[i][: len(fixes)]
@@ -213,6 +206,23 @@ class RowReader:
                 kind = kinds.ID if kind == kinds.OTHER or len(seen) > 1 else kind
             uses |= {(kind, name)} if name else set()
         cells.account.columns |= uses
+
+
+def _are_fixes(cells: Cells, fixes: np.ndarray, ids: dict[str, Ids]) -> np.ndarray | None:
+    """Empty rows, units, totals and repeated headers are not. Among bare x,y they stay, as lost seconds."""
+    untimed = np.isnan(fixes["time_ms"])
+    totals = [each for each in ids.values() if any(map(TOTAL.fullmatch, each.names))]
+    if not (totals or (untimed.any() and (ids or "time" in cells.by_role))):
+        return None
+    keep = ~untimed | (np.isfinite(fixes["x"]) & np.isfinite(fixes["y"]))
+    if "trip" in ids:
+        keep |= ids["trip"].where(lambda name: name != cells.columns.name("trip") and any(map(str.isalnum, name)))
+    for each in totals:
+        total = each.where(lambda name: bool(TOTAL.fullmatch(name)))
+        keep &= ~(total & (untimed | (total.sum() == 1)))  # a driver called Total has times, and many rows
+    if "time" in cells.by_role and pa.types.is_string(cells.by_role["time"].type):
+        keep[untimed] &= ~matching(cells.by_role["time"].filter(untimed), f"{TOTAL.pattern}$")
+    return keep
 
 
 def _combined(first: np.ndarray, second: np.ndarray, count: int) -> tuple[list[tuple[int, int]], np.ndarray]:

@@ -31,6 +31,7 @@ STRAY = re.compile(
 )
 # These keep deleted and replaced rows in their files, and only their logs say which.
 VERSIONED = re.compile(r"(?P<Delta>_delta_log)|(?P<Hudi>\.hoodie)|(?P<Iceberg>v?\d+[-\w]*\.metadata\.json)")
+MOST_DEFLATION = 1032  # no gzip file expands by more
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -40,6 +41,10 @@ class _Gunzipped(gzip.GzipFile):
     def __init__(self, stream: IO[bytes], packed_bytes: int) -> None:
         super().__init__(fileobj=stream, mode="rb")
         self.packed_bytes = packed_bytes
+        if packed_bytes * MOST_DEFLATION > archive.ALWAYS_ALLOWED_BYTES:  # look ahead: unpacking is quick, parsing slow
+            while self.tell() <= archive.ALWAYS_ALLOWED_BYTES and super().read(1 << 20):
+                archive.check_expansion(self.tell(), stream.tell())
+            self.rewind()
 
     def read(self, size: int | None = -1) -> bytes:
         archive.check_expansion(self.tell(), self.packed_bytes)
@@ -73,7 +78,8 @@ class File:
         """A failure to read, then or later, becomes an InputError."""
         try:
             with ExitStack() as stack:
-                stream: IO[bytes] = stack.enter_context((self.root if self.entry else self.root / self.name).open("rb"))
+                path = self.root if self.entry else f"{self.root}/{self.name}"
+                stream: IO[bytes] = stack.enter_context(open(path, "rb"))  # noqa: PTH123 (a Path costs a tenth of a trip)
                 if self.entry:
                     stream = stack.enter_context(archive.open_member(stream, self.name, self.entry))
                 if gunzip and cast(io.BufferedReader, stream).peek(2).startswith(b"\x1f\x8b"):

@@ -26,6 +26,7 @@ BAD_LINES = [
     ",,,",
     HEADER,
     "Total,,,9",
+    ",Total,7,9",
     "\xff\1\2",
     LINES[3],
 ]

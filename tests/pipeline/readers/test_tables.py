@@ -32,6 +32,7 @@ SEEDED = settings(max_examples=60, derandomize=True, deadline=None, database=Non
         TEXT.replace("\n007", '\n"007', 1),
         TEXT.encode("utf-16"),
         TEXT + HEADER + "\n",
+        TEXT + ",,Total,0,63\n",
         HEADER + "\n-,[-],,deg,deg\n" + BODY,
         "User ID,TripNo,GPS Time (UTC),Latitude [deg],LONGITUDE_deg\n" + BODY,
         "uid,tid,datetime,lat,lng\n" + BODY,
