@@ -22,7 +22,7 @@ from pipeline.errors import InputError
 from pipeline.readers.archive import check_expansion
 from pipeline.readers.names import words
 from pipeline.readers.options import ReadOptions
-from pipeline.readers.sources import File, stem
+from pipeline.readers.sources import File, printable, stem
 from pipeline.readers.text import Batch, Delimited, decoded
 
 if TYPE_CHECKING:
@@ -254,11 +254,10 @@ def frame_table(frame: "pd.DataFrame") -> Table:
 def _to_arrow(values: Any) -> pa.Array:
     import pandas as pd
 
-    series = pd.Series(values)
+    series = pd.Series(values, dtype=object if values.dtype.name == "object" else None)
     # Arrow would move mixed UTC offsets to the first one's, so objects other than bytes go by way of their text.
     if series.dtype.name not in ("object", "geometry") or pd.api.types.infer_dtype(series) in ("string", "bytes"):
-        with suppress(pa.ArrowException, TypeError):
+        with suppress(pa.ArrowException, TypeError, UnicodeError):
             return pa.array(series, from_pandas=True)
-    return pa.array(
-        [None if missing else str(v) for v, missing in zip(series, series.isna(), strict=True)], pa.string()
-    )
+    cells = zip(series, series.isna(), strict=True)
+    return pa.array([None if missing else printable(str(value)) for value, missing in cells], pa.string())
