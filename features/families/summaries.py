@@ -86,7 +86,9 @@ class Series:
         table = self._sorted.quantiles(np.array(percents) / 100)
         for state, (name, words) in enumerate(self._labels):
             for i, percent in enumerate(percents):
-                prefix, kind = ("median", "median") if percent == 50 else (f"p{percent}", f"{percent}th percentile of")
+                prefix, kind = (
+                    ("median", "median") if percent == 50 else (f"p{percent}", f"{_ordinal(percent)} percentile of")
+                )
                 yield column(f"{prefix}_{name}", self.unit, f"{kind} {words}", table[:, state, i])
 
     def profile(self, edges: Sequence[float] | np.ndarray) -> Iterator[Column]:
@@ -140,3 +142,8 @@ class Series:
     def _columns(self, prefix: str, kind: str, table: np.ndarray, unit: str) -> Iterator[Column]:
         for (name, words), values in zip(self._labels, table.T, strict=True):
             yield column(f"{prefix}_{name}", unit, f"{kind} {words}", values)
+
+
+def _ordinal(number: int) -> str:
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th") if number // 10 != 1 else "th"
+    return f"{number}{ending}"

@@ -67,8 +67,8 @@ def _moves(signal: Series, whole: States, by_phase: States) -> Iterator[Column]:
         yield from movement.evenness()
         yield from signal.derived("jolt", "jolts in {}", np.abs(change - before)).within(states).evenness()
         yield from movement.share(moved, "moves", "share of seconds with a clear {}")
-        yield from movement.where(moved).share(change > 0, "rises", "share of rises in {}")
-        yield from movement.where(moved).share(change * before < 0, "reversals", "share of reversals in {}")
+        yield from movement.where(moved).share(change > 0, "rises", "share of rises in clear {}")
+        yield from movement.where(moved).share(change * before < 0, "reversals", "share of reversals in clear {}")
     for name, signed in (("rise", change), ("fall", -change)):
         step = signal.derived(name, f"{name} of {{}} in a second", signed)
         yield from step.within(whole).where(signed > least).quantiles(25, 50, 75, 90)

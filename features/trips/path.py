@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from features.trips.ragged import Ragged
-from features.trips.signals import steps
+from features.trips.signals import as_complex, steps
 
 STEP_M = 10.0
 JITTER_M = 6.0  # a position nearer than this to the last one kept adds no road
@@ -19,7 +19,7 @@ def paths(xy_m: Ragged) -> Ragged:
     _, step_m, hyperjump = steps(xy_m)
     room = int(np.nansum(np.minimum(step_m, 2 * LONGEST_JUMP_M)) / STEP_M) + 2 * len(xy_m)
     points, offsets = np.zeros(room, PATH_POINT), np.zeros(len(xy_m) + 1, np.int64)
-    _resample(xy_m.values[:, 0] + 1j * xy_m.values[:, 1], hyperjump, xy_m.offsets, points, offsets)
+    _resample(as_complex(xy_m.values), hyperjump, xy_m.offsets, points, offsets)
     return Ragged(points[: offsets[-1]], offsets)
 
 
@@ -28,13 +28,16 @@ def bendiness(roads: Ragged) -> np.ndarray:
 
     The square root favours a long, gently winding road over one sharp turn, which fits any other sharp turn.
     """
-    at_m = roads.values["at_m"]
-    turn_rad = np.abs(np.angle((np.roll(at_m, -BEND_REACH) - at_m) * (at_m - np.roll(at_m, BEND_REACH)).conj()))
-    turn_rad[np.minimum(*roads.distances_to_ends()) < BEND_REACH] = 0
+    at_m = np.ascontiguousarray(roads.values["at_m"])
+    chords = at_m[BEND_REACH:] - at_m[:-BEND_REACH]
+    turn_rad = np.zeros(len(at_m), np.float32)
+    turn_rad[BEND_REACH:-BEND_REACH] = np.abs(np.angle(chords[BEND_REACH:] * chords[:-BEND_REACH].conj()))
+    near_ends = (roads.offsets[:, None] + np.arange(-BEND_REACH, BEND_REACH)).ravel()
+    turn_rad[near_ends[(near_ends >= 0) & (near_ends < len(at_m))]] = 0
     return np.sqrt(np.maximum(turn_rad - WOBBLE_RAD, 0) / BEND_REACH).astype(float)
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _resample(
     position: np.ndarray, hyperjump: np.ndarray, seconds: np.ndarray, points: np.ndarray, offsets: np.ndarray
 ) -> None:
@@ -50,9 +53,9 @@ def _resample(
             if step_m > LONGEST_JUMP_M:
                 closed_up += step
             else:
+                origin, heading, speed_mps = position[kept] - closed_up, step * (1 / step_m), step_m / (i - kept)
                 while next_m < step_m:
-                    points[count].at_m = position[kept] - closed_up + step * (next_m / step_m)
-                    points[count].speed_mps = step_m / (i - kept)
+                    points[count].at_m, points[count].speed_mps = origin + heading * next_m, speed_mps
                     count, next_m = count + 1, next_m + STEP_M
                 next_m -= step_m
             kept = i

@@ -96,12 +96,16 @@ def track_speed(xy_m: Ragged, observed: np.ndarray) -> np.ndarray:
 
 def steps(xy_m: Ragged) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each second's step as x + iy, its length, and whether it is a GPS jump."""
-    position = np.ascontiguousarray(xy_m.values, float).view(complex).ravel()
+    position = as_complex(xy_m.values)
     step = np.empty_like(position)
     np.subtract(position[1:], position[:-1], out=step[1:])
     step[xy_m.offsets[:-1][xy_m.lengths > 0]] = np.nan
     step_m = _lengths(step)
     return step, step_m, _hyperjumps(step_m, xy_m.offsets)
+
+
+def as_complex(xy: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(xy, float).view(complex).ravel()
 
 
 def shifted(values: np.ndarray, seconds: int) -> np.ndarray:
@@ -194,11 +198,15 @@ def _hyperjumps(step_m: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Steps too long for a car, or far longer than the median of the five around them."""
     jump = np.zeros(len(step_m), np.bool_)
     for trip in range(len(offsets) - 1):
-        first, end = offsets[trip] + 1, offsets[trip + 1]
-        for i in range(first, end):
-            low, high = max(first, i - 2), min(end, i + 3)
-            far_shorter = 0
-            for j in range(low, high):
-                far_shorter += step_m[i] - step_m[j] > MAX_SPIKE_MPS
-            jump[i] = step_m[i] > MAX_SPEED_MPS or 2 * far_shorter > high - low
+        own_m, own_jump = step_m[offsets[trip] + 1 : offsets[trip + 1]], jump[offsets[trip] + 1 :]
+        far_shorter = np.zeros(len(own_m), np.uint8)
+        for lag in (1, 2):
+            later_m, later_count = own_m[lag:], far_shorter[lag:]
+            for i in range(len(later_m)):
+                later_count[i] += later_m[i] - own_m[i] > MAX_SPIKE_MPS
+            for i in range(len(later_m)):
+                far_shorter[i] += own_m[i] - later_m[i] > MAX_SPIKE_MPS
+        for i in range(len(own_m)):
+            around = 1 + min(i, 2) + min(len(own_m) - 1 - i, 2)
+            own_jump[i] = (own_m[i] > MAX_SPEED_MPS) | (2 * far_shorter[i] > around)
     return jump

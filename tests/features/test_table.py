@@ -10,6 +10,7 @@ from features.families.table import feature_columns
 from features.trips.describe import describe
 from features.trips.path import paths
 from features.trips.ragged import Ragged
+from features.trips.signals import steps
 from features.trips.trip import Trip
 
 
@@ -50,6 +51,14 @@ def test_a_jump_is_filtered_and_hard_braking_is_not(trip_at):
     found = named(trip_at(z))
     assert (found["hyperjumps"], found["max_speed_mps"], found["max_deceleration_mps2"]) == (2, 27, 9)
     assert found["distance_m"] == 27 * 40 + 27
+
+
+@given(st.lists(st.sampled_from([0, 5, 12, 30, 80]), max_size=9))
+def test_jumps_match_the_plain_rule(speeds):
+    around = [speeds[max(i - 2, 0) : i + 3] for i in range(len(speeds))]
+    plain = [v > 75 or 2 * sum(v - u > 10 for u in near) > len(near) for v, near in zip(speeds, around, strict=True)]
+    z = along(speeds)
+    assert steps(Ragged.of([np.c_[z.real, z.imag]] * 2))[2].tolist() == [False, *plain] * 2
 
 
 def test_a_filled_gap_is_distance_but_not_driving(trip_at):
