@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from features.paper.urban import CAP_KMH, CAP_MPS2, CAP_RAD, CHANNELS
-from models.case import State
+
+Weights = dict[str, np.ndarray]  # by torch's names
 
 FILTERS, KERNEL, POOL, DROPOUT = (12, 10, 8), 5, 3, 0.3
 EPOCHS, VALIDATION_SHARE = 300, 0.1
@@ -47,7 +48,7 @@ def scaled(series: np.ndarray) -> np.ndarray:
     return series / [CAP_KMH / 2, CAP_MPS2, np.sin(CAP_RAD) / 2] - [1, 0, 1]
 
 
-def train(series: np.ndarray, driver: np.ndarray, seed: int) -> tuple[State, np.ndarray]:
+def train(series: np.ndarray, driver: np.ndarray, seed: int) -> tuple[Weights, np.ndarray]:
     """The last epoch's weights, and the learning curves, shape (EPOCHS, CURVES). Drivers are numbered from 0.
 
     An epoch is one step on the whole batch. As in Keras, the last tenth of the rows only validates: shuffle first.
@@ -70,7 +71,7 @@ def train(series: np.ndarray, driver: np.ndarray, seed: int) -> tuple[State, np.
     return {name: weights.cpu().numpy() for name, weights in net.state_dict().items()}, curves
 
 
-def probabilities(weights: State, series: np.ndarray) -> np.ndarray:
+def probabilities(weights: Weights, series: np.ndarray) -> np.ndarray:
     """Shape (trips, drivers). On the CPU: this is too little work to be worth a GPU's start in every worker."""
     with _repeatable(torch.device("cpu"), 0), torch.no_grad():
         net = network(len(weights["dense.bias"])).eval()

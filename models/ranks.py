@@ -1,27 +1,55 @@
 """Rank-normalising features, so that no unit or outlier outweighs the rest."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numba import njit
 from scipy.special import ndtri
 
 from features.families.table import feature_weights
+from features.trips.trip import POSITION
 
-KNOTS = 65
+LEVELS = 65
 
 
-def rank_knots(features: np.ndarray) -> np.ndarray:
-    """Shape (2, features, KNOTS): each feature's quantiles, and their weighted normal scores. Ties share one."""
-    knots = np.zeros((2, features.shape[1], KNOTS))
-    for i, column in enumerate(features.T):
+@dataclass(frozen=True)
+class Ranks:
+    """Both have shape (features, LEVELS)."""
+
+    quantiles: np.ndarray
+    scores: np.ndarray  # the quantiles' normal scores, times the feature's weight. Ties share one
+
+
+def learn_ranks(features: np.ndarray, channel: str = POSITION) -> Ranks:
+    quantiles, scores = np.zeros((2, features.shape[1], LEVELS), np.float32)
+    for i, column in enumerate(np.ascontiguousarray(features.T)):
         known = np.sort(column[np.isfinite(column)])
         if len(known):
-            values = known[((np.arange(KNOTS) + 0.5) / KNOTS * len(known)).astype(int)]
-            middle_rank = (np.searchsorted(known, values, "left") + np.searchsorted(known, values, "right")) / 2
-            knots[:, i] = values, ndtri(middle_rank / len(known))
-    knots[1] *= feature_weights()[:, None]
-    return knots
+            quantiles[i] = known[((np.arange(LEVELS) + 0.5) / LEVELS * len(known)).astype(int)]
+            below, up_to = (np.searchsorted(known, quantiles[i], side) for side in ("left", "right"))
+            scores[i] = ndtri((below + up_to) / 2 / len(known))
+    return Ranks(quantiles, scores * feature_weights(channel)[:, None].astype(np.float32))
 
 
-def normal_scores(features: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def normal_scores(features: np.ndarray, ranks: Ranks) -> np.ndarray:
     """A blank feature gets the middle score, 0."""
-    scores = [np.interp(column, *knots[:, i]) for i, column in enumerate(features.T)]
-    return np.nan_to_num(np.column_stack(scores)).astype(np.float32)
+    return _interpolated(np.ascontiguousarray(features, np.float32), ranks.quantiles, ranks.scores)
+
+
+@njit(cache=True)
+def _interpolated(features: np.ndarray, quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    result = np.zeros(features.shape, np.float32)
+    for column in range(features.shape[1]):
+        edges, heights = quantiles[column], scores[column]
+        for row in range(len(features)):
+            value, passed = features[row, column], 0
+            for level in range(LEVELS):
+                passed += edges[level] <= value
+            if np.isnan(value):
+                continue
+            if passed in (0, LEVELS):
+                result[row, column] = heights[max(passed - 1, 0)]
+            else:
+                part = (value - edges[passed - 1]) / (edges[passed] - edges[passed - 1])
+                result[row, column] = heights[passed - 1] + part * (heights[passed] - heights[passed - 1])
+    return result

@@ -1,81 +1,154 @@
-"""Evidence to probabilities: from all of it, and from style and routes apart so that neither hides the other."""
+"""One-off strangers and regular second drivers together: a probability for each drive, and a verdict on the driver."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit, softmax
 
-from models.calibration import USUAL_SHARE, own_probability, share_bound
-from models.case import Columns, State
-from models.evidence import SOURCES
-from models.fusion import apply_fusion, fit_fusion
-from models.rows import Rows
+from models.fusion.curves import INTERVAL
+from models.fusion.judge import ALL, LEAST_SHARE, LIKELIHOOD_RATIO_BOUNDS, ROUTE, STYLE, Judge, Judgement
+from models.fusion.shares import Share, mixture_weights
+from models.household import NAMED, Household
 
 FLAG_BELOW = 0.5  # more likely foreign than not
+FALSE_FINDINGS = 0.005  # the share of own trips that may get each finding
+NOBODY_KNOWN = -1
+
+PRIOR_FOLDERS = np.array([9.0, 1.0])  # honest and shared: what is assumed of a fleet before its own folders speak
+LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to show a second driver tomorrow
+STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
+RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
+RATE_EDGES = np.r_[0, (RATES[1:] + RATES[:-1]) / 2, 1]
+DRAWS = 400
+
+DRIVE = np.dtype(
+    [("prob", "f8"), ("person", "i1"), ("has_evidence", bool)]
+    + [(name, "f4") for name in (STYLE, ROUTE, "likelihood_ratio", "person_prob")]
+    + [(name, "f2") for name in ("cautious_prob", "cautious_style")]
+)
 
 
 @dataclass(frozen=True)
-class Verdicts:
-    """A value for each row of evidence. `log_ratio` is NaN where there was none, and `prob` is then the prior."""
+class Standards:
+    """What every driver of a fleet is judged by."""
 
-    log_ratio: np.ndarray
-    prob: np.ndarray
-    by_view: dict[str, np.ndarray]  # probabilities from "style" and "route" alone, for models that use both
-    share: float
-
-
-def views(sources: Sequence[str]) -> dict[str, list[str]]:
-    """The sets of sources to fuse, the fullest first."""
-    parts: dict[str, list[str]] = {}
-    for name in sources:
-        parts.setdefault(SOURCES[name].view, []).append(name)
-    return {"all": list(sources)} | (parts if len(parts) > 1 else {})
+    judge: Judge
+    by_driver: bool  # how the judge's folds were dealt
+    prevalence: float  # the share of folders with a second regular driver
 
 
-def fit_view(columns: Columns, rows: Rows, sources: Sequence[str], seed: int) -> tuple[np.ndarray, State]:
-    """Held-out log r for the rows that have all these sources' evidence, and NaN for the rest."""
-    chosen = [SOURCES[name] for name in sources]
-    evidence = [name for source in chosen for name in source.evidence]
-    known = _known(columns, evidence, len(rows.driver))
-    log_ratio, state = np.full(len(known), np.nan), State()
-    if known.any():
-        trip_context = list(dict.fromkeys(source.trip_context for source in chosen))
-        folder_context = [source.folder_context for source in chosen]
-        present = {name: columns[name][known] for name in evidence + trip_context + folder_context}
-        log_ratio[known], state = fit_fusion(present, rows.take(known), evidence, trip_context, folder_context, seed)
-    return log_ratio, state
+@dataclass(frozen=True)
+class Cutoffs:
+    """A trip has a finding if its probability, or that from style alone, is under these."""
+
+    prob: float
+    style: float
 
 
-def apply_view(columns: Columns, count: int, state: State) -> np.ndarray:
-    log_ratio = np.full(count, np.nan)
-    if state and (known := _known(columns, list(state["names"]), count)).any():
-        log_ratio[known] = apply_fusion({name: columns[name][known] for name in state["names"]}, state)
-    return log_ratio
+@dataclass(frozen=True)
+class Verdict:
+    second_driver_prob: float
+    honest_tail: float  # the share of honest drivers who look at least this much like two people
+    trips: Share  # not driven by the named driver
+    distance: Share
+    regular_share: float  # of trips, expected to be other regular drivers'
 
 
-def assumed_shares(log_ratios: dict[str, np.ndarray], rows: Rows, given: float | None) -> dict[str, float]:
-    """The foreign share for each view: the user's, or else the lesser of the usual one and the view's own bound."""
-    shares = {}
-    for view, log_ratio in (log_ratios | {"all": fullest(log_ratios)}).items():
-        known = np.isfinite(log_ratio)
-        bound = share_bound(log_ratio[known], rows.take(known), rows.driver.max() + 1).fleet[0] if known.any() else 1
-        shares[view] = float(min(USUAL_SHARE, bound)) if given is None else given
-    return shares
+def shared_prevalence(log_ratios: np.ndarray) -> float:
+    likelihoods = np.column_stack([expit(-log_ratios), expit(log_ratios)])
+    return max(float(mixture_weights(likelihoods, PRIOR_FOLDERS)[1]), LEAST_PREVALENCE)
 
 
-def verdicts(log_ratios: dict[str, np.ndarray], shares: dict[str, float]) -> Verdicts:
-    log_ratio = fullest(log_ratios)
-    with np.errstate(invalid="ignore"):
-        prob = np.where(np.isnan(log_ratio), 1 - shares["all"], own_probability(log_ratio, shares["all"]))
-        by_view = {view: own_probability(values, shares[view]) for view, values in log_ratios.items() if view != "all"}
-    return Verdicts(log_ratio, prob, by_view, shares["all"])
+def decide(
+    judgement: Judgement, household: Household, distance_m: np.ndarray, standards: Standards
+) -> tuple[np.ndarray, Verdict]:
+    """`DRIVE` records for one folder's drives, and its verdict."""
+    people, labels, share = household.people, household.labels, standards.judge.share
+    shared = 1.0 if household.confirmed else float(expit(people.log_ratio + logit(standards.prevalence)))
+    by_person = shared * people.membership.astype(float)
+    by_person[:, NAMED] += 1 - shared
+
+    def regular(prob: np.ndarray) -> np.ndarray:
+        """The chance that a drive is no one-off stranger's."""
+        return np.where(labels >= 0, 1, np.nan_to_num(prob, nan=1 - share))
+
+    not_stranger = regular(judgement.prob[ALL])
+    chances = np.column_stack([by_person * not_stranger[:, None], 1 - not_stranger])
+    drives = np.zeros(len(labels), DRIVE)
+    drives["prob"], drives["has_evidence"] = chances[:, NAMED], np.isfinite(judgement.prob[ALL]) | (labels >= 0)
+    drives["person"] = np.where(chances.argmax(axis=1) < by_person.shape[1], chances.argmax(axis=1), NOBODY_KNOWN)
+    drives["person_prob"] = chances.max(axis=1)
+    drives["cautious_prob"] = by_person[:, NAMED] * regular(judgement.cautious_prob[ALL])
+    drives[STYLE], drives[ROUTE] = (judgement.prob.get(view, np.nan) for view in (STYLE, ROUTE))
+    drives["cautious_style"] = judgement.cautious_prob.get(STYLE, np.nan)
+    drives["likelihood_ratio"] = _likelihood_ratio(judgement.likelihood_ratio, people.membership[:, NAMED], shared)
+
+    foreign = 1 - drives["prob"]
+    trips = _share_draws(not_stranger, share, people.share_draws, shared)
+    verdict = Verdict(
+        second_driver_prob=shared,
+        honest_tail=people.honest_tail,
+        trips=_share(foreign, np.ones(len(foreign)), trips),
+        distance=_share(foreign, distance_m, _by_distance(trips, foreign, distance_m)),
+        regular_share=float(1 - by_person[:, NAMED].mean()) if len(drives) else 0.0,
+    )
+    return drives, verdict
 
 
-def fullest(log_ratios: dict[str, np.ndarray]) -> np.ndarray:
-    """For each row, the first view that could score it: a trip too sparse for style still has its routes."""
-    stacked = np.array(list(log_ratios.values()))
-    return stacked[np.isfinite(stacked).argmax(axis=0), np.arange(stacked.shape[1])]
+def cutoffs(folders: Iterable[np.ndarray]) -> Cutoffs:
+    """From every folder's `DRIVE` records: as high as they can be while few enough own trips are expected under them."""
+    own, low_prob, low_style = 0.0, [np.empty((0, 2))], [np.empty((0, 2))]
+    for drives in folders:
+        drives = drives[drives["has_evidence"]]
+        own += drives["cautious_prob"].sum(dtype=float)
+        low_prob.append(np.c_[drives["prob"], drives["cautious_prob"]][drives["prob"] < FLAG_BELOW])
+        low_style.append(np.c_[drives[STYLE], drives["cautious_style"]][drives[STYLE] < FLAG_BELOW])
+    return Cutoffs(*(_cutoff(np.concatenate(low), FALSE_FINDINGS * own) for low in (low_prob, low_style)))
 
 
-def _known(columns: Columns, names: Sequence[str], count: int) -> np.ndarray:
-    return np.all([np.isfinite(columns[name]) if name in columns else np.zeros(count, bool) for name in names], axis=0)
+def _cutoff(low: np.ndarray, allowed: float) -> float:
+    """`low` has a row for each trip that might be flagged: its probability, and its cautious one."""
+    prob, cautious = low[np.lexsort(low.T[::-1])].T
+    return float(np.r_[prob, FLAG_BELOW][np.searchsorted(cautious.cumsum(), allowed, "right")])
+
+
+def _likelihood_ratio(against_stranger: np.ndarray, named: np.ndarray, shared: float) -> np.ndarray:
+    """The other driver is the folder's second one as far as it has one, and otherwise a one-off stranger."""
+    named = named.clip(1e-6, 1 - 1e-6)
+    against_second = np.exp(logit(named) - logit(named.mean())) if len(named) else named
+    return (1 / (shared / against_second + (1 - shared) / against_stranger)).clip(*LIKELIHOOD_RATIO_BOUNDS)
+
+
+def _share_draws(not_stranger: np.ndarray, share: float, if_shared: np.ndarray, shared: float) -> np.ndarray:
+    """Draws of the share of a folder's drives that are not its driver's."""
+    from scipy.special import betainc
+
+    if not len(not_stranger):
+        return np.zeros(DRAWS)
+    share, rng = max(share, LEAST_SHARE), np.random.default_rng(0)
+    ratio = (1 - not_stranger) / np.maximum(not_stranger, 1e-6) * (1 - share) / share
+    likelihood = 1 - RATES[:, None] + RATES[:, None] * ratio
+    prior = np.diff(betainc(share * STRANGERS_PRIOR_TRIPS, (1 - share) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
+    rate = rng.choice(len(RATES), DRAWS, p=softmax(np.log(likelihood).sum(axis=1) + np.log(prior + 1e-300)))
+    stranger = RATES[:, None] * ratio / likelihood
+    mean, variance = stranger.sum(axis=1)[rate], (stranger * (1 - stranger)).sum(axis=1)[rate]
+    strangers = np.round(rng.normal(mean, np.sqrt(variance))).clip(0, len(ratio)) / len(ratio)
+    count = round(shared * DRAWS)
+    second = np.r_[np.quantile(if_shared, (np.arange(count) + 0.5) / max(count, 1)), np.zeros(DRAWS - count)]
+    return second + (1 - second) * strangers
+
+
+def _by_distance(trip_shares: np.ndarray, foreign: np.ndarray, distance_m: np.ndarray) -> np.ndarray:
+    """Foreign trips may be longer or shorter than the rest, and the fewer they are, the more so."""
+    if not foreign.sum() or not distance_m.sum():
+        return trip_shares
+    relative = foreign @ distance_m / foreign.sum() / distance_m.mean()
+    spread = distance_m.std() / distance_m.mean() / np.sqrt(np.maximum(trip_shares * len(foreign), 1))
+    return (trip_shares * relative * np.exp(np.random.default_rng(1).normal(0, spread))).clip(0, 1)
+
+
+def _share(foreign: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> Share:
+    estimate = float(foreign @ weights / max(weights.sum(), 1e-9))
+    low, high = np.quantile(draws, INTERVAL).tolist()
+    return Share(estimate, min(low, estimate), max(high, estimate))

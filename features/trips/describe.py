@@ -1,92 +1,158 @@
-"""Cleaned trips to a `TripSet`: the work that is done once a trip."""
+"""Recordings to a `TripSet`: the work that is done once a trip."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
-from datetime import datetime
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from features.families.reductions import total
-from features.families.table import feature_table
+from features.families.reductions import ratio, total
+from features.families.table import feature_table, recorded_table
+from features.trips.copies import marks_of
+from features.trips.earth import on_grid, to_world
+from features.trips.loggers import logger_kinds
 from features.trips.ragged import Ragged
-from features.trips.signals import MOVING_MPS, signals
-from features.trips.trip import Trip
+from features.trips.recordings import Recordings, joined_notes, recordings
+from features.trips.signals import MOVING_MPS, Signals, signals
+from features.trips.trip import POSITION, SPEED, Trip
 from features.trips.tripset import TripSet, key_of
 
 SHORTEST_S = 30  # a shorter trip holds hardly one manoeuvre
 PARKED_M = 60.0  # GPS jitter keeps a parked car within this of where it stands
 STYLE_S = 20  # seconds seen moving that style needs
 CELL_M = 100.0  # about a city block
+END_S = 3  # over which the speed at a trip's end is taken
 BATCH_S = 500_000  # seconds of driving worked on at once, which bounds memory
-FARTHEST_CM = 2**31 - 1
+THURSDAY_H = 3 * 24  # 1970 began on one
 
 
 def describe(trips: Sequence[Trip], *, location: bool = True) -> TripSet:
     """Without `location`, true places and clock hours are left out."""
-    batch = np.cumsum([len(trip.xy_m) for trip in trips]) // BATCH_S
-    batches = np.split(np.arange(len(trips)), np.flatnonzero(np.diff(batch)) + 1)
-    return TripSet.join([_describe([trips[i] for i in rows], location) for rows in batches])
+    return derive(recordings(trips, location=location))
 
 
-def _describe(trips: Sequence[Trip], location: bool) -> TripSet:
-    xy_m, observed = Ragged.of([trip.xy_m for trip in trips]), Ragged.of([trip.observed for trip in trips])
-    track_cm = Ragged((xy_m.values * 100).round().clip(-FARTHEST_CM, FARTHEST_CM).astype(np.int32), xy_m.offsets)
-    s = signals(xy_m, observed.values)
-    sound_steps = Ragged(np.where(s.hyperjump[:, None], 0, xy_m.values - np.roll(xy_m.values, 1, 0)), xy_m.offsets)
-    problems = [trip.problem or _problem(sound_steps[i][1:]) for i, trip in enumerate(trips)]
+def derive(given: Recordings) -> TripSet:
+    batch = np.cumsum(given.seconds) // BATCH_S
+    batches = np.split(np.arange(len(given)), np.flatnonzero(np.diff(batch)) + 1)
+    return TripSet.join([_derive(given.take(rows)) for rows in batches])
+
+
+def _derive(given: Recordings) -> TripSet:
+    xy_m = given.xy_m
+    s = signals(xy_m, given.observed.values)
+    speed_mps = _best_speed(given, s)
+    reach_m, distance_m = _reach_and_distance(s, speed_mps)
+    problems = [_problem(*sizes) for sizes in zip(given.seconds, reach_m, strict=True)]
     usable = np.array([not problem for problem in problems])
-    has_style = usable & (total(s.smooth_speed_mps >= MOVING_MPS, s.offsets) >= STYLE_S)
+
+    moving_s = total(speed_mps.values >= MOVING_MPS, speed_mps.offsets)
+    features = {POSITION: feature_table(s)} if len(xy_m.values) else {}
+    features |= {name: recorded_table(name, given.recorded | {SPEED: speed_mps}) for name in given.recorded}
+    logger = {}
+    for channel, table in features.items():
+        shows_style = usable & (_seconds_shown(channel, given, s, speed_mps) >= STYLE_S) & np.isfinite(table).any(1)
+        logging = given.logging.get(channel, np.full((len(given), 2), np.nan))
+        logger[channel] = np.where(shows_style, logger_kinds(channel, logging), np.float32(np.nan))
+    has_style = np.any([np.zeros(len(given), bool), *map(np.isfinite, logger.values())], axis=0)
     notes = [
-        [problem, *trip.notes] if problem or trip.notes or styled else ["too little driving seen for style"]
-        for trip, problem, styled in zip(trips, problems, has_style, strict=True)
+        _note(note, problem, seconds, styled)
+        for note, problem, seconds, styled in zip(given.note, problems, given.seconds, has_style, strict=True)
     ]
-    worlds = [trip.world_m if location and len(trip.xy_m) else None for trip in trips]
-    ends_m = np.array([np.full((2, 3), np.nan) if world is None else world[[0, -1]] for world in worlds])
-    week_hour = np.array([_week_hour(trip.start if location else None) for trip in trips])
-    where_and_when = np.nan_to_num(np.c_[ends_m[:, 0], week_hour]).round().astype(np.int64)
-    keys = np.array([key_of(track_cm[i], where_and_when[i]) for i in range(len(trips))], np.uint64)
+
     return TripSet(
-        name=np.array([trip.name for trip in trips]),
-        note=np.array(["; ".join(filter(None, note)) for note in notes]),
-        start=np.array([trip.start.isoformat() if trip.start else "" for trip in trips]),
-        end=np.array([trip.end.isoformat() if trip.end else "" for trip in trips]),
-        key=keys,
-        group=keys,
+        **replace(given, note=np.array(notes)).columns(),
+        **whereabouts(given),
         usable=usable,
-        has_style=has_style,
-        track_cm=track_cm,
-        observed=observed,
-        recorded={
-            name: Ragged.of([trip.recorded.get(name, np.empty(0, np.float32)) for trip in trips])
-            for name in sorted({name for trip in trips for name in trip.recorded})
-        },
-        logging={
-            name: np.array([astuple(t.logging[name]) if name in t.logging else (np.nan, np.nan) for t in trips], "f4")
-            for name in sorted({name for trip in trips for name in trip.logging})
-        },
-        features=feature_table(s),
-        cells=Ragged.of([_cells(world) for world in worlds]),
-        ends_m=ends_m,
-        week_hour=week_hour,
-        style=np.empty((len(trips), 0), np.float32),
-        embedding=np.empty((len(trips), 0, 0), np.float32),
+        moving_s=moving_s.astype(np.float32),
+        distance_m=distance_m.astype(np.float32),
+        logger=logger,
+        features=features,
+        end_speed_mps=_end_speeds(s),
+        style={},
+        part_style={},
+        prepared={},
     )
 
 
-def _problem(sound_steps_m: np.ndarray) -> str:
-    if len(sound_steps_m) < SHORTEST_S:
-        return f"too short: {len(sound_steps_m)} s, and {SHORTEST_S} s are needed"
-    if (sound_steps_m.cumsum(axis=0) ** 2).sum(axis=1).max() < PARKED_M**2:
-        return f"parked: never {PARKED_M:g} m from its start"
-    return ""
+def whereabouts(given: Recordings) -> dict[str, Any]:
+    """The columns of a `TripSet` that change if its trips are moved in space or time."""
+    located, trips = np.isfinite(given.origin_m[:, 0]), range(len(given))
+    worlds_m = [to_world(given.origin_m[i], given.track_cm[i] / 100) if located[i] else None for i in trips]
+    keys = np.array([_key(given, i) for i in trips], np.uint64)
+    local_h = (given.instant_s[:, 0] + _offset_of_place_s(given)) / 3600
+    return {
+        "key": keys,
+        "marks": np.array([marks_of(*trip) for trip in zip(keys, given.instant_s[:, 0], worlds_m, strict=True)]),
+        "group": keys,
+        "cells": Ragged.of([_cells(world_m) for world_m in worlds_m]),
+        "ends_m": np.array([np.full((2, 3), np.nan) if world_m is None else world_m[[0, -1]] for world_m in worlds_m]),
+        "week_hour": np.where(located, (local_h + THURSDAY_H) % (7 * 24), np.nan),
+    }
+
+
+def _best_speed(given: Recordings, s: Signals) -> Ragged:
+    """The recorded speed where a trip has one, and otherwise that of its positions."""
+    from_positions = Ragged(s.speed_mps, s.offsets)
+    if SPEED not in given.recorded:
+        return from_positions
+    recorded = given.recorded[SPEED]
+    return Ragged.of([recorded[i] if len(recorded[i]) else from_positions[i] for i in range(len(given))])
+
+
+def _seconds_shown(channel: str, given: Recordings, s: Signals, speed_mps: Ragged) -> np.ndarray:
+    """For each trip, the seconds of driving in which this channel has a reading."""
+    if channel == POSITION:
+        return total(s.smooth_speed_mps >= MOVING_MPS, s.offsets)
+    readings = given.recorded[channel]
+    moving = speed_mps.take(np.flatnonzero(readings.lengths)).values >= MOVING_MPS
+    return total(moving & np.isfinite(readings.values), readings.offsets)
+
+
+def _reach_and_distance(s: Signals, speed_mps: Ragged) -> tuple[np.ndarray, np.ndarray]:
+    """How far each trip got from its start, and how far it went. GPS jumps count toward neither."""
+    steps_m = Ragged(np.where(s.hyperjump[:, None], 0, s.xy_m - np.roll(s.xy_m, 1, 0)), s.offsets)
+    by_speed_m = total(speed_mps.values, speed_mps.offsets)
+    reach_m = by_speed_m.copy()
+    for trip in np.flatnonzero(steps_m.lengths):
+        path_m = steps_m[trip][1:].cumsum(axis=0)
+        reach_m[trip] = np.sqrt(np.einsum("ij,ij->i", path_m, path_m).max(initial=0))
+    return reach_m, np.where(steps_m.lengths > 0, total(np.where(s.hyperjump, 0, s.step_m), s.offsets), by_speed_m)
+
+
+def _end_speeds(s: Signals) -> np.ndarray:
+    from_ends = Ragged(s.step_m, s.offsets).distances_to_ends()
+    at_ends = [(away <= END_S) & np.isfinite(s.step_m) for away in from_ends]
+    return np.column_stack([ratio(total(s.step_m * at, s.offsets), total(at, s.offsets)) for at in at_ends])
+
+
+def _problem(values: int, reach_m: float) -> str:
+    if values <= SHORTEST_S:
+        return f"too short: {max(values - 1, 0)} s, and {SHORTEST_S} s are needed"
+    return f"parked: never {PARKED_M:g} m from its start" if reach_m < PARKED_M else ""
+
+
+def _note(given: str, problem: str, values: int, has_style: bool) -> str:
+    if given and not values:  # it could not be read, and says why
+        return given
+    return joined_notes(problem, given) or ("" if has_style else "too little driving seen for style")
+
+
+def _key(given: Recordings, trip: int) -> int:
+    values = given.track_cm[trip]
+    if not len(values) and SPEED in given.recorded:
+        values = np.nan_to_num(given.recorded[SPEED][trip])
+    where_and_when = np.r_[given.origin_m[trip], given.instant_s[trip, 0]] * np.isfinite(given.origin_m[trip, 0])
+    return key_of(values, np.nan_to_num(where_and_when).round().astype(np.int64))
+
+
+def _offset_of_place_s(given: Recordings) -> np.ndarray:
+    """A grid has no known zone, so an offset there is only how the time was spelled."""
+    return np.nan_to_num(given.utc_offset_s[:, 0]) * ~on_grid(given.origin_m)
 
 
 def _cells(world_m: np.ndarray | None) -> np.ndarray:
     """Cubes in the shared frame need no projection, and so work anywhere on Earth."""
     if world_m is None:
         return np.empty(0, np.int64)
-    return np.unique(np.floor(world_m / CELL_M).astype(np.int64) @ np.array([1, 2**21, 2**42]))
-
-
-def _week_hour(start: datetime | None) -> float:
-    return start.weekday() * 24 + start.hour + start.minute / 60 if start else np.nan
+    cells = np.floor(world_m / CELL_M).astype(np.int64) @ np.array([1, 2**21, 2**42])
+    return np.unique(cells[np.r_[True, cells[1:] != cells[:-1]]])

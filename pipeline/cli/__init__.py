@@ -8,14 +8,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
+from pipeline import VERSION
 from pipeline.cli import commands
-from pipeline.errors import InputError
+from pipeline.errors import InputError, naming_flags
 from pipeline.runtime.terminal import say, visible
 from pipeline.settings import Settings, flag
-from pipeline.version import VERSION
 
 READING = ("input", "pool", "run")
-SCORING = ("model", "random", *READING)
+SCORING = ("model", "random", "verdicts", *READING)
 COMMANDS = {
     "score": ("write a submission; the default command", SCORING),
     "evaluate": ("rank models on planted trips, or score a submission against a truth file", SCORING),
@@ -23,8 +23,8 @@ COMMANDS = {
     "features": ("write the table of features", READING),
     "simulate": ("write a simulated fleet and its truth", ("random", "pool")),
     "fit": ("store a fleet, to score new trips against", SCORING),
-    "predict": ("score new trips against a stored fleet", READING),
-    "update": ("add trips or drivers to a stored fleet, or remove drivers", READING),
+    "predict": ("score new trips against a stored fleet", ("verdicts", *READING)),
+    "update": ("add trips or drivers to a stored fleet, or remove drivers", ("verdicts", *READING)),
     "report": ("write pages that show which trips to look at, and why", SCORING),
     "study": ("reproduce Gao and Wüthrich's ConvNet study on a fleet", ("random", *READING)),
 }
@@ -40,7 +40,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if "columns" in arguments:
             arguments["columns"] = _column_roles(arguments["columns"])
-        getattr(commands, arguments.pop("command"))(**arguments)
+        with naming_flags():
+            getattr(commands, arguments.pop("command"))(**arguments)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:
@@ -106,8 +107,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--output", "the file to write", "features! fit!")
     add("--output", "the folder to write", "simulate! report! study!")
     add("--details", "also write a table of every trip's evidence and notes", "score predict")
-    add("--identify", "say which stored driver every trip most resembles", "predict", action="store_true")
+    add("--verdicts", "also write a table with a row for each driver", "score fit predict update report")
+    add("--labels", "a driver,trip,person table of trips whose driver is confirmed", "score fit update report")
+    add("--identify", "say whom every trip most resembles", "predict", action="store_true")
     add("--remove", "drivers to remove", "update", nargs="+", action="extend", metavar="DRIVER")
+    add("--remove-trips", "trips to remove", "update", nargs="+", action="extend", metavar="DRIVER_TRIP")
+    add("--refit", "fit the whole fleet again, and not only the drivers that changed", "update", action="store_true")
+    add(
+        "--shared-cars",
+        "share of folders given a second driver (default: 0.2 with coordinates)",
+        "evaluate",
+        type=float,
+    )
     add("--contamination", "share of each folder to replace (default: 0.1)", "evaluate", type=float)
     add("--outsiders", "trips to plant (default: those of drivers held out)", "evaluate")
     add("--submission", "a driver_trip,prob file", "evaluate")

@@ -1,11 +1,13 @@
 """What each command does around its API call: find the data, write the files, and say what happened."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pipeline
+from pipeline.cli.demo import demo_fleet, demo_truth_lines
+from pipeline.cli.submission import check_files, check_outputs, write_submission
 from pipeline.errors import InputError
 from pipeline.runtime.files import check_writable, write_table
 from pipeline.runtime.scratch import scratch_folder
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from pipeline.fleet.results import Scores
 
 USUAL_DATA = (Path("drivers"), Path("drivers.zip"))
-DEMO_DRIVERS, DEMO_TRIPS = 16, 80
 
 
 def score(
@@ -23,44 +24,49 @@ def score(
     background: Path | None = None,
     output: Path | None = None,
     details: Path | None = None,
+    verdicts: Path | None = None,
     **options: Any,
 ) -> None:
     with _data_or_demo(data, options) as (data, demo):
-        stem = "demo-" * demo + options.get("model", pipeline.Settings.model)
-        path = _submit(
-            lambda: pipeline.score(data, background, **options), [data, background], output, details, stem, demo
-        )
+        inputs = [data, background, options.get("labels")]
+        check_outputs(output, {"--details": details, "--verdicts": verdicts}, inputs)
+        scores = pipeline.score(data, background, **options)
+        scores.summary["data"] = "simulated demo fleet" if demo else str(data)
+        path = _submit(scores, output, details, verdicts, "demo-" * demo + scores.summary["settings"]["model"])
         if demo:
-            auc = pipeline.evaluate_submission(path, data.parent / "truth.csv").table["auc"][0]
-            say(f"True AUC on this simulated fleet: {auc:.3f}.")
+            say(*demo_truth_lines(scores, path, data.parent))
 
 
-def predict(fleet: Path, data: Path, output: Path | None = None, details: Path | None = None, **options: Any) -> None:
+def predict(
+    fleet: Path,
+    data: Path,
+    output: Path | None = None,
+    details: Path | None = None,
+    verdicts: Path | None = None,
+    **options: Any,
+) -> None:
     if options.get("identify") and not details:
         raise InputError("--identify adds columns to the details; name their file with --details")
-    _submit(lambda: pipeline.predict(fleet, data, **options), [data, fleet], output, details, "predict")
-
-
-def _submit(
-    run: Callable[[], "Scores"],
-    inputs: Sequence[Path | None],
-    output: Path | None,
-    details: Path | None,
-    stem: str,
-    demo: bool = False,
-) -> Path:
-    from pipeline.cli.submission import check_outputs, write_submission
-
-    check_outputs(output, details, inputs)
-    scores = run()
-    scores.summary["data"] = "simulated demo fleet" if demo else str(inputs[0])
-    if details:
-        write_table(scores.trips, details)
-    output = write_submission(scores, output, stem)
-    say(f"{scores}\nWrote {output}" + (f" and {details}" if details else ""))
-    if "resembles" in scores.trips and not details:
+    check_outputs(output, {"--details": details, "--verdicts": verdicts}, [data, fleet])
+    scores = pipeline.predict(fleet, data, **options)
+    scores.summary["data"] = str(data)
+    _submit(scores, output, details, verdicts, "predict")
+    if scores.further is not None and not details:
         say("Add --details FILE to see which stored driver each unlabelled trip most resembles.")
+
+
+def _submit(scores: "Scores", output: Path | None, details: Path | None, verdicts: Path | None, stem: str) -> Path:
+    if details:
+        write_table(scores.trip_batches(), details)
+    output = write_submission(scores, output, stem)
+    _finish(scores, verdicts, f"Wrote {output}" + (f" and {details}" if details else ""))
     return output
+
+
+def _finish(scores: "Scores", verdicts: Path | None, done: str) -> None:
+    if verdicts:
+        write_table(scores.drivers, verdicts)
+    say(scores, done, *[f"Wrote each driver's verdict to {verdicts}"] * bool(verdicts))
 
 
 def evaluate(
@@ -93,19 +99,25 @@ def simulate(output: Path, **options: Any) -> None:
     say(f"Wrote a simulated fleet and its truth.csv to {pipeline.simulate(output, **options)}")
 
 
-def fit(data: Path, output: Path, **options: Any) -> None:
-    say(f"{pipeline.fit(data, output, **options)}\nStored the fleet in {output}. The file holds trips' positions.")
+def fit(data: Path, output: Path, verdicts: Path | None = None, **options: Any) -> None:
+    check_files([("--verdicts", verdicts)], [data, options.get("background"), options.get("labels")], beside=output)
+    done = f"Stored the fleet in {output}. The file holds trips' positions."
+    _finish(pipeline.fit(data, output, **options), verdicts, done)
 
 
-def update(fleet: Path, **options: Any) -> None:
-    say(f"{pipeline.update(fleet, **options)}\nUpdated {fleet}")
+def update(fleet: Path, verdicts: Path | None = None, **options: Any) -> None:
+    check_files([("--verdicts", verdicts)], [fleet, options.get("data"), options.get("labels")])
+    _finish(pipeline.update(fleet, **options), verdicts, f"Updated {fleet}")
 
 
-def report(output: Path, data: Path | None = None, **options: Any) -> None:
+def report(output: Path, data: Path | None = None, verdicts: Path | None = None, **options: Any) -> None:
     if "fleet" in options and not data:
         raise InputError("--fleet needs the new trips to report on; give them with --data")
     with _data_or_demo(data, options) as (data, demo):
-        say(f"{pipeline.write_report(data, output, simulated=demo, **options)}\nOpen {output / 'index.html'}")
+        inputs = [data, *map(options.get, ("background", "fleet", "labels"))]
+        check_files([("--verdicts", verdicts)], inputs, beside=output)
+        scores = pipeline.write_report(data, output, simulated=demo, **options)
+        _finish(scores, verdicts, f"Open {output / 'index.html'}")
 
 
 def study(output: Path, data: Path | None = None, **options: Any) -> None:
@@ -125,4 +137,4 @@ def _data_or_demo(data: Path | None, options: dict[str, Any]) -> Iterator[tuple[
     say("DEMO: no --data, ./drivers or ./drivers.zip, so this runs on a simulated fleet.")
     pool = {name: options[name] for name in ("jobs", "progress") if name in options}
     with scratch_folder() as folder:
-        yield pipeline.simulate(folder / "demo", drivers=DEMO_DRIVERS, trips=DEMO_TRIPS, **pool) / "drivers", True
+        yield demo_fleet(folder / "demo", **pool), True

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
-from models.calibration import INTERVAL, auc, auc_of_levels, levels
+from models.fusion.curves import INTERVAL, auc, auc_of_levels, levels
 from pipeline.errors import InputError
 from pipeline.readers.folder import blaming
 from pipeline.readers.sources import File

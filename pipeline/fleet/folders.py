@@ -1,101 +1,109 @@
 """A driver's trips as the coordinator holds them: an index, and the means for a worker to load the rest."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
-from features.trips.describe import describe
+from features.trips.copies import MARKS
+from features.trips.earth import on_grid
+from features.trips.recordings import local_clock
 from features.trips.tripset import TripSet, key_of
-from pipeline.errors import InputError
-from pipeline.readers import Account, Folder
-from pipeline.runtime.cache import Arrays, remembered
+from models.comparison import home_of
+from pipeline.readers import Account
 from pipeline.runtime.digests import digest
 
 INDEX = np.dtype(
-    [("key", np.uint64)]
-    + [(name, bool) for name in ("usable", "has_style", "located", "on_grid", "unreadable")]
-    + [(name, object) for name in ("name", "note", "start", "end")]
+    [("key", "u8"), ("marks", "u8", MARKS), ("logger", "u2"), ("seconds", "u4"), ("distance_m", "f4")]
+    + [("instant_s", "f8", 2), ("utc_offset_min", "f2", 2), ("note", "u2")]
+    + [(name, bool) for name in ("usable", "has_style", "has_positions", "located", "on_grid")]
 )
 
 
 @dataclass(frozen=True)
-class Filed:
-    """Trips filed under one driver. `parts` are (a loader, the rows to take from what it loads)."""
+class Listing:
+    """A few numbers for each trip. A portfolio has millions of trips, so they are packed tightly."""
+
+    names: np.ndarray
+    index: np.ndarray  # `INDEX` records
+    notes: list[str]  # the distinct ones, which `index` counts
+    home_m: np.ndarray
+
+    @classmethod
+    def of(cls, trips: TripSet) -> "Listing":
+        index = np.zeros(len(trips), INDEX)
+        for name in ("key", "marks", "seconds", "distance_m", "instant_s", "usable", "has_style", "located"):
+            index[name] = getattr(trips, name)
+        index["utc_offset_min"], index["has_positions"] = trips.utc_offset_s / 60, trips.track_cm.lengths > 0
+        index["on_grid"] = trips.located & on_grid(trips.origin_m)
+        for channel, kinds in trips.logger.items():
+            salt = key_of(np.frombuffer(channel.encode(), np.uint8)) % 2**15 * 2 + 1
+            index["logger"] += (np.nan_to_num(kinds + 1).astype(np.int64) * salt).astype(np.uint16)
+        notes, index["note"] = np.unique(trips.note, return_inverse=True)
+        return cls(trips.name, index, notes.tolist(), home_of(trips.ends_m[trips.usable]))
+
+    def trip_notes(self) -> np.ndarray:
+        return np.array(self.notes, object)[self.index["note"]]
+
+
+@dataclass(frozen=True)
+class IndexedFolder:
+    """Trips filed under one driver."""
 
     driver: str
-    named: bool
-    index: np.ndarray
-    parts: tuple[tuple[Callable[[], TripSet], np.ndarray], ...]
+    named: bool  # whether the data named the driver
+    listing: Listing
+    load: Callable[[], TripSet]
     digest: str  # of all that `load` depends on
+    labels: dict[str, str] = field(default_factory=dict)  # for a trip whose driver is confirmed, the person
     cleaned: Counter[str] = field(default_factory=Counter)
     account: Account = field(default_factory=Account)  # of reading it in this run
 
-    @classmethod
-    def of(cls, driver: str, named: bool, trips: TripSet, load: Callable[[], TripSet], digest: str) -> "Filed":
-        index = np.zeros(len(trips), INDEX)
-        for name in INDEX.names or ():
-            index[name] = trips.track_cm.lengths == 0 if name == "unreadable" else getattr(trips, name)
-        return cls(driver, named, index, ((load, np.arange(len(trips))),), digest)
-
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def index(self) -> np.ndarray:
+        return self.listing.index
+
+    @property
+    def names(self) -> np.ndarray:
+        return self.listing.names
 
     @property
     def group(self) -> int:
         """Stands for the driver wherever drivers are ordered or sampled, and owes nothing to names."""
         return key_of(np.unique(self.index["key"][self.index["usable"]]))
 
-    def load(self) -> TripSet:
-        return TripSet.join([load().take(rows) for load, rows in self.parts])
-
-    def where(self, keep: np.ndarray) -> "Filed":
+    def where(self, keep: np.ndarray) -> "IndexedFolder":
         """The trips where this mask holds."""
-        masks = np.split(keep, np.cumsum([len(rows) for _, rows in self.parts])[:-1])
-        parts = tuple((load, rows[mask]) for (load, rows), mask in zip(self.parts, masks, strict=True) if mask.any())
-        return replace(self, index=self.index[keep], parts=parts, digest=digest(self.digest, keep.tobytes()))
-
-    def plus(self, others: Sequence["Filed"]) -> "Filed":
-        every = [self, *others]
-        index, parts = np.concatenate([f.index for f in every]), tuple(part for f in every for part in f.parts)
-        return replace(self, index=index, parts=parts, digest=digest(*(f.digest for f in every)))
-
-
-def file_folder(cache: Path, location: bool, folder: Folder) -> Filed:
-    """Read, clean and describe a folder, unless the cache already has it."""
-    entry = _Entry(cache, location, folder, folder.fingerprint())
-    arrays = entry.arrays()
-    filed = Filed.of(folder.driver, folder.named, TripSet.from_arrays(arrays), entry.load, entry.name)
-    account = Account.from_json(str(arrays["account"]))
-    return replace(filed, cleaned=Counter(json.loads(str(arrays["cleaned"]))), account=account)
+        if keep.all():
+            return self
+        listing = replace(self.listing, names=self.names[keep], index=self.index[keep])
+        labels = {name: self.labels[name] for name in self.labels.keys() & set(listing.names.tolist())}
+        load, name = _Chosen(self.load, np.flatnonzero(keep)), digest(self.digest, keep.tobytes())
+        return replace(self, listing=listing, load=load, digest=name, labels=labels)
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """A folder's place in the cache. It keeps the folder, so that whoever finds it damaged can make it again."""
+class _Chosen:
+    load: Callable[[], TripSet]
+    rows: np.ndarray
 
-    cache: Path
-    location: bool
-    folder: Folder
-    fingerprint: str
+    def __call__(self) -> TripSet:
+        return self.load().take(self.rows)
 
-    @property
-    def name(self) -> str:
-        return digest(self.fingerprint, self.location)
 
-    def load(self) -> TripSet:
-        return TripSet.from_arrays(self.arrays())
+def indexes(folders: Sequence[IndexedFolder], column: str) -> np.ndarray:
+    """One column of all these folders' indexes."""
+    return np.concatenate([np.empty(0, INDEX)[column], *(folder.index[column] for folder in folders)])
 
-    def arrays(self) -> Arrays:
-        return remembered(self.cache / "trips" / f"{self.name}.npz", self._make)
 
-    def _make(self) -> Arrays:
-        trips, account = self.folder.read()
-        if self.folder.fingerprint() != self.fingerprint:
-            raise InputError(f"the files of {self.folder.driver} changed during the run; run the same command again")
-        cleaned = json.dumps(sum((Counter(trip.cleaned) for trip in trips), Counter()), default=int)
-        counts = {"cleaned": np.array(cleaned), "account": np.array(account.to_json())}
-        return describe(trips, location=self.location).to_arrays() | counts
+def clock_texts(index: np.ndarray) -> dict[str, np.ndarray]:
+    """The trips' "start" and "end" in ISO 8601, or as empty text."""
+    offsets_s, texts = 60 * index["utc_offset_min"].astype(float), {}
+    for end, name in enumerate(("start", "end")):
+        clocks = map(local_clock, index["instant_s"][:, end].tolist(), offsets_s[:, end].tolist())
+        texts[name] = np.array([clock.isoformat() if clock else "" for clock in clocks], object)
+    return texts

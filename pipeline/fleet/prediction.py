@@ -1,137 +1,191 @@
-"""New trips against a stored fleet."""
+"""New trips against a fitted fleet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from features.trips.drives import drive_numbers
+from features.trips.copies import among, drive_numbers
 from features.trips.tripset import TripSet
-from models.calibration import USUAL_SHARE, likelihood_ratio
-from models.case import Columns, under
-from models.evidence import rows_matched, score_evidence, stack
-from models.verdicts import apply_view, fullest, verdicts
-from pipeline.fleet.folders import Filed
-from pipeline.fleet.results import Scores, driver_table, run_summary, trip_table
-from pipeline.fleet.scoring import check_one_frame, fitted_case
-from pipeline.readers.sources import printable
-from pipeline.runtime.cache import read_arrays, write_arrays
+from models.assessment import Assessor
+from models.comparison import Plan
+from models.evidence import Evidence, stacked
+from models.fusion.judge import Judge
+from models.fusion.sample import UNSEEN, folds_of
+from models.fusion.shares import USUAL_SHARE
+from models.household import find_household
+from models.verdicts import NOBODY_KNOWN
+from pipeline.fleet.drivers import Driver, DriverFit, assessor_of, by_trip
+from pipeline.fleet.fitting import Fitted, check_one_frame, uses_places
+from pipeline.fleet.folders import IndexedFolder, indexes
+from pipeline.fleet.outcomes import Drives, Outcome, judged, outcome, unscored
+from pipeline.fleet.regions import Region
 from pipeline.runtime.digests import digest
-from pipeline.runtime.session import Data, Session
-from pipeline.store import Member, StoredFleet
+from pipeline.runtime.kept import Kept, latest, shared
+from pipeline.runtime.session import Session
 
 UNKNOWN = "the driver is not in the stored fleet: add them with `update`"
 UNLABELLED = "no driver given"
 
 
 @dataclass(frozen=True)
-class Prediction:
-    """`columns` is the evidence, with a row for each row of `scores.trips`."""
+class Known:
+    """One fitted driver, with all that a worker needs to score more trips of theirs."""
 
-    scores: Scores
-    columns: Columns
+    driver: Driver
+    region: Region
+    plan: Plan
+    by_driver: bool
 
-
-def read_new(session: Session, data: "Data | None") -> list[Filed]:
-    """A lone file with no driver column is filed under its folder: its own name may be a trip's number."""
-    folders = session.read(data, new=True)
-    if (
-        isinstance(data, str | Path)
-        and (path := Path(data).expanduser().absolute()).is_file()
-        and path.suffix.lower() != ".zip"
-    ):
-        return [f if f.named else replace(f, driver=printable(path.parent.name)) for f in folders]
-    return folders
+    def open(self) -> tuple[TripSet, DriverFit, Assessor]:
+        pool, fit = self.region.load(), self.driver.fit.load()
+        trips = pool.prepared(self.driver.folder.load())
+        return trips, fit, assessor_of(trips, fit.drives, self.driver.group, pool, self.plan, fit.assessment.fits)
 
 
-def predict_folders(
-    session: Session, fleet: StoredFleet, drivers: dict[str, Member], folders: Sequence[Filed], identify: bool = False
-) -> Prediction:
-    if "places" in fleet.plan.sources:
-        check_one_frame(folders, fleet.pool.trips.on_grid[fleet.pool.trips.located].tolist())
-    items = [(folder, drivers.get(folder.driver)) for folder in folders]
-    for folder, member in items:
-        if not (member or folder.named or identify):
-            folder.account.check_no_driver_column(len(folder), drivers)
-    found = list(session.workers.map(partial(_predict, fleet), items, "Scoring"))
-    columns = stack([(evidence, len(folder)) for (evidence, _), folder in zip(found, folders, strict=True)])
-    count = sum(map(len, folders))
-    result = verdicts(_log_ratios(fleet, columns, count), fleet.shares)
-    noted = [folder if member else _noted(folder, UNKNOWN if folder.named else UNLABELLED) for folder, member in items]
-    trips = trip_table(noted, [names for _, names in found], np.arange(count), columns, result)
-
-    asked = [identify or not (member or folder.named) for folder, member in items]
-    if any(asked):
-        chosen = [folder for folder, wanted in zip(folders, asked, strict=True) if wanted]
-        rows = np.repeat(asked, list(map(len, folders)))
-        trips["resembles"], trips["resembles_prob"] = "", np.nan
-        trips.loc[rows, "resembles"], trips.loc[rows, "resembles_prob"] = _resemblance(session, fleet, drivers, chosen)
-    summary = run_summary(trips, folders, session.settings, fleet.plan.sources, result.share)
-    summary["unknown_drivers"] = [folder.driver for folder, member in items if folder.named and not member]
-    ranked = driver_table(trips).sort_values("expected_foreign", ascending=False, kind="stable", ignore_index=True)
-    return Prediction(Scores(trips, ranked, summary), columns)
+def known_drivers(fitted: Fitted) -> dict[str, Known]:
+    plan, by_driver = fitted.plan, fitted.standards.by_driver
+    return {d.folder.driver: Known(d, fitted.regions[d.region], plan, by_driver) for d in fitted.drivers}
 
 
-def _predict(fleet: StoredFleet, item: tuple[Filed, Member | None]) -> tuple[Columns, np.ndarray]:
-    folder, member = item
-    return _evidence(fleet, member, _prepared(fleet, folder)) if member else ({}, np.array([], str))
+@dataclass(frozen=True)
+class WithNew:
+    """A driver's stored drives and then their new ones."""
+
+    drives: Drives
+    drive_of_new: np.ndarray  # for each new trip; -1 if it cannot be used
 
 
-def _evidence(fleet: StoredFleet, member: Member, new: TripSet) -> tuple[Columns, np.ndarray]:
-    """Evidence for each new trip, and the names of the stored trips."""
-    fit = fleet.read(member.file)
-    stored, case, state = fitted_case(fit, fleet.plan, fleet.pool)
-    columns = score_evidence(case, fleet.plan.sources, state, new)
-    if "best_match" in columns:
-        columns["best_match"] = rows_matched(columns["best_match"], fit["fitted_rows"])
-    # A trip that is already stored would match itself, so it keeps the held-out evidence it had then.
-    stored_drive, new_drive = np.split(drive_numbers(TripSet.join([stored, new])), [len(stored)])
-    row_of_drive = np.full(len(stored) + len(new), -1)
-    np.maximum.at(row_of_drive, stored_drive, fit["row_of_trip"])
-    rows, held_out = row_of_drive[new_drive], under("evidence", fit)
-    for name, values in columns.items():
-        values[rows >= 0] = held_out[name][rows[rows >= 0]]
-    return columns, stored.name
+def predict_outcomes(
+    session: Session, fitted: Fitted, folders: Sequence[IndexedFolder], identify: bool
+) -> list[Outcome]:
+    known, stored = known_drivers(fitted), [driver.folder for driver in fitted.drivers]
+    if uses_places(fitted.plan.scorers):
+        check_one_frame(folders, np.unique(indexes(stored, "on_grid")[indexes(stored, "located")]).tolist())
+    for folder in folders:
+        if not (folder.driver in known or folder.named or identify):
+            folder.account.check_no_driver_column(len(folder), known)
+
+    items = sorted(((known[f.driver], f) for f in folders if f.driver in known), key=lambda item: item[0].driver.region)
+    extended = list(session.workers.map(_with_new, items, "Scoring"))
+    judgements = judged([each.drives for each in extended], fitted.standards) if items else ()
+    found, elsewhere = {}, _marks_elsewhere(stored, folders)
+    for (each, folder), with_new, judgement in zip(items, extended, judgements, strict=True):
+        old = each.driver.folder
+        names, loggers = old.names, old.index["logger"][old.index["has_style"]]
+        said = outcome(folder, with_new.drives, judgement, with_new.drive_of_new, names, fitted)
+        usual_logger = int(np.bincount(loggers).argmax()) if len(loggers) else 0
+        found[folder.driver] = replace(said, usual_logger=usual_logger, marks_elsewhere=elsewhere.get(folder.driver))
+    return [found.get(f.driver) or unscored(f, fitted.standards, UNKNOWN if f.named else UNLABELLED) for f in folders]
 
 
-def _log_ratios(fleet: StoredFleet, columns: Columns, count: int) -> dict[str, np.ndarray]:
-    return {view: apply_view(columns, count, state) for view, state in fleet.fusions.items()}
+def _with_new(item: tuple[Known, IndexedFolder]) -> WithNew:
+    known, folder = item
+    return with_new(known, folder, *known.open(), known.region.load().prepared(folder.load(), new=True))
 
 
-def _noted(folder: Filed, note: str) -> Filed:
-    index = folder.index.copy()
-    index["note"] = [f"{note}; {old}" if old else note for old in index["note"]]
-    return replace(folder, index=index)
+def with_new(
+    known: Known, folder: IndexedFolder, stored: TripSet, fit: DriverFit, assessor: Assessor, new: TripSet
+) -> WithNew:
+    """A drive that is already stored would match itself, so it keeps the held-out evidence that it has."""
+    both = TripSet.join([stored, new])
+    number = drive_numbers(both)
+    drive_of_number = np.full(len(both), -1)
+    drive_of_number[number[fit.drives]] = np.arange(len(fit.drives))
+    fresh = np.flatnonzero(new.usable & (drive_of_number[number[len(stored) :]] < 0))
+    fresh = fresh[np.lexsort((new.key[fresh], -new.seconds[fresh]))]
+    fresh = fresh[np.sort(np.unique(number[len(stored) + fresh], return_index=True)[1])]
+    drive_of_number[number[len(stored) + fresh]] = len(fit.drives) + np.arange(len(fresh))
+
+    found = by_trip(assessor.score(new.take(fresh)), fit.drives) if len(fresh) and len(fit.drives) else {}
+    evidence = stacked([(fit.assessment.evidence, len(fit.drives)), (found, len(fresh))])
+    household = fit.household
+    if len(fresh):
+        labels = {drive: household.names[number] for drive, number in enumerate(household.labels) if number >= 0}
+        drives = both.take(np.r_[fit.drives, len(stored) + fresh])
+        household = find_household(drives, known.region.load().spaces, folder.driver, labels)
+    folds = np.r_[folds_of(known.driver.group, len(fit.drives), known.by_driver), np.full(len(fresh), UNSEEN)]
+    index = np.r_[known.driver.folder.index[fit.drives], folder.index[fresh]]
+    drive_of_new = np.where(new.usable, drive_of_number[number[len(stored) :]], -1)
+    return WithNew(Drives(evidence, folds, household, index, len(fit.drives)), drive_of_new)
 
 
-def _resemblance(
-    session: Session, fleet: StoredFleet, drivers: dict[str, Member], folders: Sequence[Filed]
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each trip, the likeliest stored driver and the probability that it is theirs, if it may be nobody's."""
-    trips = TripSet.join(list(session.workers.map(partial(_prepared, fleet), folders)))
-    path = session.scratch / f"unlabelled-{digest(*(folder.digest for folder in folders))}.npz"
-    write_arrays(path, trips.to_arrays())
+def _marks_elsewhere(stored: Sequence[IndexedFolder], new: Sequence[IndexedFolder]) -> dict[str, np.ndarray]:
+    """For each new folder, those of its marks that are stored under another driver."""
+    wanted = np.unique(indexes(new, "marks"))
+    met = np.split(np.isin(indexes(stored, "marks"), wanted), np.cumsum(list(map(len, stored)))[:-1])
+    holders = {f.driver: f.index["marks"][mask] for f, mask in zip(stored, met, strict=True) if mask.any()}
+    if not holders:
+        return {}
+    marks, counts = np.unique(np.concatenate([np.unique(each) for each in holders.values()]), return_counts=True)
+    nothing = wanted[:0]
+    return {
+        f.driver: np.intersect1d(f.index["marks"], marks[counts > np.isin(marks, holders.get(f.driver, nothing))])
+        for f in new
+    }
+
+
+def resemblance(
+    session: Session, fitted: Fitted, folders: Sequence[IndexedFolder], outcomes: Sequence[Outcome], identify: bool
+) -> pd.DataFrame | None:
+    """For each trip that is asked about, whom it most resembles and the probability that it is theirs.
+
+    A trip of a stored driver's car is one of that policy's people's. Only if it seems to be nobody's there, and no
+    labels say who drives that car, is it compared with the rest of the fleet, as a trip with no driver is.
+    """
+    known, names, probs, sought = known_drivers(fitted), [], [], []
+    for folder, found in zip(folders, outcomes, strict=True):
+        person, policy = found.trips["person"], known.get(folder.driver)
+        asked = identify or not (policy or folder.named)
+        within = asked & (person != NOBODY_KNOWN) & found.trips["has_evidence"]
+        names.append(
+            np.array([*(found.overall.people if found.overall else ()), ""], object)[np.where(within, person, -1)]
+        )
+        probs.append(np.where(within, found.trips["person_prob"], np.nan))
+        sought.append(asked & ~within & folder.index["usable"] & (not (policy and policy.driver.folder.labels)))
+    if not identify and all(f.named or f.driver in known for f in folders):
+        return None
+    table = pd.DataFrame({"resembles": np.concatenate(names), "resembles_prob": np.concatenate(probs).astype(float)})
+    if chosen := [folder.where(rows) for folder, rows in zip(folders, sought, strict=True) if rows.any()]:
+        best, prob = _likeliest(session, fitted, chosen)
+        table.loc[np.concatenate(sought), "resembles"], table.loc[np.concatenate(sought), "resembles_prob"] = best, prob
+    return table.round(4)
+
+
+def _likeliest(session: Session, fitted: Fitted, folders: Sequence[IndexedFolder]) -> tuple[np.ndarray, np.ndarray]:
+    """Stored drivers are equally likely beforehand, and a trip may be none of theirs."""
+    trips = TripSet.join([folder.load() for folder in folders])
+    kept = shared(session.scratch, digest(*(folder.digest for folder in folders)), trips)
+    drivers = sorted(known_drivers(fitted).values(), key=lambda known: known.driver.region)
     best, highest, total = np.full(len(trips), "", object), np.zeros(len(trips)), np.zeros(len(trips))
-    ratios = session.workers.map(partial(_likelihood_ratios, fleet, path), list(drivers.values()), "Comparing")
-    for name, ratio in zip(drivers, ratios, strict=True):
-        best[ratio > highest] = name
+    ratios = session.workers.map(partial(_likelihood_ratios, fitted.standards.judge, kept), drivers, "Comparing")
+    for known, ratio in zip(drivers, ratios, strict=True):
+        best[ratio > highest] = known.driver.folder.driver
         highest, total = np.maximum(highest, ratio), total + ratio
     nobody = len(drivers) * USUAL_SHARE / (1 - USUAL_SHARE)
-    return best, np.where(best == "", np.nan, highest / (total + nobody)).round(4)
+    return best, np.where(best == "", np.nan, highest / (total + nobody))
 
 
-def _prepared(fleet: StoredFleet, folder: Filed) -> TripSet:
-    return fleet.pool.prepared(folder.load(), new=True)
+@dataclass(frozen=True)
+class _Prepared:
+    trips: Kept[TripSet]
+    region: Region
+
+    @property
+    def name(self) -> str:
+        return self.trips.name + self.region.pool.name
+
+    def load(self) -> TripSet:
+        return self.region.load().prepared(self.trips.load(), new=True)
 
 
-@lru_cache(maxsize=1)
-def _unlabelled(path: Path) -> TripSet:
-    return TripSet.from_arrays(read_arrays(path))
-
-
-def _likelihood_ratios(fleet: StoredFleet, path: Path, member: Member) -> np.ndarray:
-    trips = _unlabelled(path)
-    log_ratio = fullest(_log_ratios(fleet, _evidence(fleet, member, trips)[0], len(trips)))
-    return np.where(np.isnan(log_ratio), 0, likelihood_ratio(np.nan_to_num(log_ratio), fleet.shares["all"]))
+def _likelihood_ratios(judge: Judge, kept: Kept[TripSet], known: Known) -> np.ndarray:
+    trips, (stored, fit, assessor) = latest("sought", _Prepared(kept, known.region)), known.open()
+    evidence: Evidence = assessor.score(trips) if len(fit.drives) else {}
+    for row in np.flatnonzero(among(trips.marks, stored.marks)):
+        drive = fit.drive_of_trip[among(stored.marks, trips.marks[row])].max(initial=-1)
+        for name in evidence.keys() & fit.assessment.evidence.keys() if drive >= 0 else ():
+            evidence[name][row] = fit.assessment.evidence[name][drive]
+    return np.nan_to_num(judge.judge(evidence, np.full(len(trips), UNSEEN)).likelihood_ratio)

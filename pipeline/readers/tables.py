@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any
@@ -78,8 +78,13 @@ def file_tables(file: File, options: ReadOptions, wanted: Sequence[str] = ()) ->
 
 def named_columns(file: File, wanted: Sequence[str]) -> list[pa.Array]:
     """Columns of a table that holds something other than fixes, such as a submission."""
+    return columns_of(file_tables(file, ReadOptions(), wanted), wanted)
+
+
+def columns_of(tables: Iterable[Table], wanted: Sequence[str]) -> list[pa.Array]:
+    """From the first table that has them all."""
     names: list[str] = []
-    for table in file_tables(file, ReadOptions(), wanted):
+    for table in tables:
         names = table.names
         if set(wanted) <= set(found := ["_".join(words(name)) for name in names]):
             places = [found.index(name) for name in wanted]
@@ -245,13 +250,13 @@ def frame_table(frame: "pd.DataFrame") -> Table:
 
     def batches(wanted: Sequence[int]) -> Iterator[Batch]:
         for start in range(0, len(frame), BATCH_ROWS):
-            yield {i: _to_arrow(series[i].array[start : start + BATCH_ROWS]) for i in wanted}, Counter()
+            yield {i: to_arrow(series[i].array[start : start + BATCH_ROWS]) for i in wanted}, Counter()
 
     crs = {name: each.array.crs for name, each in zip(names, series, strict=True) if hasattr(each.array, "crs")}
-    return Table(names, [plain(_to_arrow(each.array[:SAMPLE_ROWS])) for each in series], batches, crs)
+    return Table(names, [plain(to_arrow(each.array[:SAMPLE_ROWS])) for each in series], batches, crs)
 
 
-def _to_arrow(values: Any) -> pa.Array:
+def to_arrow(values: Any) -> pa.Array:
     import pandas as pd
 
     series = pd.Series(values, dtype=object if values.dtype.name == "object" else None)

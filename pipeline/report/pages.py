@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from pipeline import VERSION
 from pipeline.fleet.results import BY_STYLE, FOREIGN
-from pipeline.version import VERSION
 
 MOST_ROWS = 500  # of a table on one page, so that each opens at once
 LISTING = "whodrove-report.txt"

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from models.case import Columns, State, under
 
 from features.trips.tripset import TripSet
-from models.case import Columns, State, under
 from models.reasons import Explainer
 from models.verdicts import FLAG_BELOW, apply_view, verdicts
 from pipeline.fleet.folders import Filed

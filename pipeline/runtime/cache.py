@@ -1,34 +1,26 @@
-"""Arrays kept on disk under a digest of all that they were made from, the code included."""
+"""The cache's folder: opening it, and removing from it what whodrove wrote there."""
 
-import io
 import math
 import os
 import re
 import shutil
 import time
-import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO
-
-import numpy as np
 
 from pipeline.errors import InputError
-from pipeline.runtime.files import replacing
 from pipeline.runtime.scratch import scratch_folder, sweep
 from pipeline.settings import Settings
 
-Arrays = dict[str, np.ndarray]
-DAMAGE = (OSError, ValueError, EOFError, KeyError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
 DAY_S = 86_400
 # The user may name a folder that holds other things, so everything goes in a folder of our own inside it.
 OWN_FOLDER = "whodrove-private"
 # How long each part outlives its last use. A table that grows daily leaves a copy for each day.
-KEPT_DAYS = {"trips": 30, "evidence": 30, "learned": 30, "trunks": 30, "tables": 7}
+KEPT_DAYS = {"trips": 30, "evidence": 30, "learned": 30, "tables": 7}
 FORMER_PARTS = ("trips", "evidence", "trunks", "tables", "scratch")  # of release 0.1.0, in the folder private/
 # Only what is named for a digest is ever removed. The second form is release 0.1.0's scratch.
-ENTRY = re.compile(r"\.?[0-9a-f]{40}(-\w+)?(\.npz)?(\.\w{8}\.partial)?|whodrove-\w{8}")
+ENTRY = re.compile(r"\.?[0-9a-f]{40}(-\w+)?(\.npz|\.zip)?(\.\w{8}\.partial)?|whodrove-\w{8}")
 
 
 def cache_root(settings: Settings) -> Path:
@@ -98,33 +90,3 @@ def _remove_entries(part: Path, kept_days: float, strict: bool) -> None:
         except OSError as error:
             if strict:
                 raise InputError(f"{entry}: cannot be cleared from the cache ({error.strerror}); delete it") from None
-
-
-def remembered(path: Path, make: Callable[[], Arrays]) -> Arrays:
-    """The arrays at `path`. If they are missing, or fail their checksums, they are made and kept."""
-    with suppress(*DAMAGE):
-        arrays = read_arrays(path)
-        os.utime(path)
-        return arrays
-    arrays = make()
-    write_arrays(path, arrays)
-    return arrays
-
-
-def read_arrays(source: Path | IO[bytes]) -> Arrays:
-    with np.load(source, allow_pickle=False) as archive:
-        if list(archive["contents"]) != archive.files[1:]:  # a zip's own list of members has no checksum
-            raise ValueError("arrays are missing")
-        return {name: archive[name] for name in archive.files[1:]}
-
-
-def array_bytes(arrays: Arrays) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, contents=np.array(list(arrays), str), **arrays)  # type: ignore[arg-type]
-    return buffer.getvalue()
-
-
-def write_arrays(path: Path, arrays: Arrays) -> None:
-    content = array_bytes(arrays)
-    with replacing(path, durable=False) as scratch:  # checksums catch what a power cut leaves
-        scratch.write_bytes(content)

@@ -1,8 +1,9 @@
 """Writing files so that a reader sees all of one or none of it."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -92,15 +93,31 @@ def replacing_folder(
         ) from error
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
+def write_table(table: "pd.DataFrame | Iterable[pd.DataFrame]", path: Path) -> None:
     """Write a CSV for people to open: text that a spreadsheet would run as a formula gets a leading apostrophe.
 
-    A name that ends in .gz or .parquet gets that format.
+    A name that ends in .gz or .parquet gets that format. A large table may come in parts.
     """
-    if path.suffix.lower() == ".parquet":
-        with replacing(path) as scratch:
-            table.to_parquet(scratch, index=False)
-        return
+    import pandas as pd
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    parts = iter([table] if isinstance(table, pd.DataFrame) else table)
+    first = next(parts)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        if path.suffix.lower() == ".parquet":
+            schema = pa.Schema.from_pandas(first, preserve_index=False)
+            with parquet.ParquetWriter(file, schema) as writer:
+                for part in chain([first], parts):
+                    writer.write_table(pa.Table.from_pandas(part, schema, preserve_index=False))
+            return
+        with pa.output_stream(file, "gzip" if path.suffix.lower() == ".gz" else None) as stream:
+            stream.write(first.iloc[:0].to_csv(index=False, lineterminator="\n").encode())
+            for part in chain([first], parts):
+                _write_rows(part, stream)
+
+
+def _write_rows(table: "pd.DataFrame", stream: object) -> None:
     import pyarrow as pa
     from pyarrow import csv
 
@@ -111,12 +128,10 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     # Arrow writes numbers ten times as fast as pandas, but quotes either all text or none.
     quoted = any(cells.str.contains('[",\r\n]').any() for cells in text.values())
     options = csv.WriteOptions(include_header=False, quoting_style="needed" if quoted else "none")
-    gzip, step = "gzip" if path.suffix.lower() == ".gz" else None, BATCH_CELLS // table.shape[1]
-    with replacing(path) as scratch, scratch.open("wb") as file, pa.output_stream(file, gzip) as stream:
-        stream.write(table.iloc[:0].to_csv(index=False, lineterminator="\n").encode())
-        for start in range(0, len(table), step):
-            cells = [pa.array(text.get(name, table[name]).iloc[start : start + step]) for name in table]
-            csv.write_csv(pa.table(cells, list(map(str, table))), stream, options)
+    step = BATCH_CELLS // table.shape[1]
+    for start in range(0, len(table), step):
+        cells = [pa.array(text.get(name, table[name]).iloc[start : start + step]) for name in table]
+        csv.write_csv(pa.table(cells, list(map(str, table))), stream, options)
 
 
 def unescaped(text: "pd.Series") -> "pd.Series":

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from pipeline.errors import InputError
-from pipeline.settings import Settings
+from pipeline.settings import Options, Settings, with_keywords
 
 if TYPE_CHECKING:
     from pipeline.runtime.session import Data
@@ -18,17 +18,18 @@ METHODS = {
 }
 
 
+@with_keywords
 def run_study(
-    data: "Data", output: str | Path, *, drivers: Sequence[str] | None = None, **options: Any
+    data: "Data", output: str | Path, *, drivers: Sequence[str] | None = None, **options: Unpack[Options]
 ) -> dict[str, Any]:
     """Write the study's tables and figures to the folder `output`, and return what its `summary.json` holds.
 
     `drivers` names two or more archetypes; by default they have a low, the median and a high deviation of
     acceleration. `output` is new, empty, or an earlier study, which is replaced. `options` are fields of `Settings`.
     """
-    from pipeline.fleet.trunks import require_torch
+    from pipeline.fleet.lessons import require
 
-    require_torch("study")
+    require("study", "torch", "convnet")
     settings = Settings(**options)
     names = None if drivers is None else [drivers] if isinstance(drivers, str) else [str(name) for name in drivers]
     if names is not None and (repeated := [name for name in names if names.count(name) > 1]):
@@ -36,6 +37,7 @@ def run_study(
     if names is not None and len(names) < 2:
         raise InputError("--drivers needs two or more drivers to tell apart; name more, or leave it out")
 
+    from pipeline.fleet.reading import read_folders
     from pipeline.runtime.cache import cache_root
     from pipeline.runtime.files import replacing_folder
     from pipeline.runtime.session import label, open_session
@@ -46,7 +48,7 @@ def run_study(
         replacing_folder(Path(output), [data], cache_root(settings), "study", earlier_files) as folder,
         open_session(settings, [data]) as session,
     ):
-        return write_study(investigate(session, session.read(data), names, label(data)), folder)
+        return write_study(investigate(session, read_folders(session, data), names, label(data)), folder)
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:

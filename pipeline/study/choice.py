@@ -8,7 +8,7 @@ import numpy as np
 
 from features.paper.urban import FASTEST_KMH, SLOWEST_KMH, STATISTICS, WINDOW_S
 from pipeline.errors import InputError
-from pipeline.runtime.session import NAMED_EXAMPLES
+from pipeline.fleet.reading import NAMED_EXAMPLES
 from pipeline.study.drivers import Driver
 
 FEWEST_TRIPS = 10  # leaves two to test on

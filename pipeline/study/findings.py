@@ -8,7 +8,7 @@ import numpy as np
 
 from features.paper.urban import WINDOW_S
 from models.paper_net import SHORTEST_S
-from pipeline.fleet.folders import Filed
+from pipeline.fleet.folders import IndexedFolder
 from pipeline.runtime.session import Session
 from pipeline.study import choice
 from pipeline.study.choice import Group
@@ -59,7 +59,9 @@ class Findings:
         return np.where(self.allocated.any(axis=1), self.allocated.argmax(axis=1), -1)
 
 
-def investigate(session: Session, folders: Sequence[Filed], names: Sequence[str] | None, source: str) -> Findings:
+def investigate(
+    session: Session, folders: Sequence[IndexedFolder], names: Sequence[str] | None, source: str
+) -> Findings:
     seed, workers = session.settings.seed, session.workers
     choice.check_names(names or (), [folder.driver for folder in folders], source)
     folders = sorted(folders, key=lambda folder: folder.group)

@@ -1,18 +1,20 @@
 """One trial: split some drivers' trips, learn to tell the drivers apart in three ways, and test each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from features.families.table import feature_table
 from features.paper.urban import STATISTICS, WINDOW_S, urban_windows, window_signals, window_statistics
 from features.trips.driving import driving_signals
+from features.trips.trip import POSITION
 from features.trips.tripset import TripSet, shuffled_keys
 from models import paper_net
-from models.case import Case, Forest, State
-from models.ranks import normal_scores, rank_knots
+from models.paper_net import Weights
+from models.ranks import learn_ranks, normal_scores
 from models.scorers.style import kernel
-from pipeline.fleet.folders import Filed
+from models.scorers.style.learning import Examples
+from pipeline.fleet.folders import IndexedFolder
 from pipeline.study.choice import FEWEST_TRIPS
 from pipeline.study.drivers import styled_trips
 
@@ -31,7 +33,7 @@ class Outcome:
     statistics: np.ndarray  # (trips, STATISTICS)
     examples: np.ndarray  # (drivers, seconds, channels): one window of each
     predicted: dict[str, np.ndarray]  # by method, for the test trips alone
-    weights: State
+    weights: Weights
     curves: np.ndarray
 
     def right(self, method: str) -> np.ndarray:
@@ -40,7 +42,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Trial:
-    folders: tuple[Filed, ...]
+    folders: tuple[IndexedFolder, ...]
     seed: int
     length_s: int = WINDOW_S
 
@@ -60,16 +62,16 @@ class Trial:
             if (driver == i).sum() < FEWEST_TRIPS or not test[driver == i].any() or test[driver == i].all():
                 return None
 
-        weights: State = {}
+        weights: Weights = {}
         predicted, curves = {}, np.empty((0, len(paper_net.CURVES)))
         if self.length_s >= paper_net.SHORTEST_S:
             # Each set of drivers draws its own first weights, or one bad draw would spoil every trial.
             seed = np.random.SeedSequence([self.seed, *(folder.group for folder in self.folders)]).generate_state(1)
             weights, curves = paper_net.train(series[~test], driver[~test], int(seed[0]))
             predicted["paper"] = paper_net.probabilities(weights, series[test]).argmax(axis=1)
-        windowed = replace(trips, features=feature_table(window_signals(s, windows.seconds[order])))
+        windowed = {POSITION: feature_table(window_signals(s, windows.seconds[order]))}
         predicted["same_windows"] = _by_style(windowed, driver, test)
-        predicted["whole_trips"] = _by_style(trips, driver, test)
+        predicted["whole_trips"] = _by_style(trips.features, driver, test)
         examples = series[np.unique(driver, return_index=True)[1]]
         return Outcome(trips.name, driver, test, window_statistics(series), examples, predicted, weights, curves)
 
@@ -80,7 +82,7 @@ def stratified_test(mean_speed: np.ndarray, draw: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(draw)), [stratum[draw[stratum].argmin()] for stratum in strata])
 
 
-def _split(folder: Filed, most: int, seed: int) -> tuple[TripSet, np.ndarray]:
+def _split(folder: IndexedFolder, most: int, seed: int) -> tuple[TripSet, np.ndarray]:
     """A driver's urban trips and which of them are for testing. It is the same for every length of window."""
     trips = styled_trips(folder)
     windows = urban_windows(driving_signals(trips))
@@ -90,15 +92,14 @@ def _split(folder: Filed, most: int, seed: int) -> tuple[TripSet, np.ndarray]:
     return trips.take(windows.trips[rows]), stratified_test(mean_speed, draw)
 
 
-def _by_style(trips: TripSet, driver: np.ndarray, test: np.ndarray) -> np.ndarray:
+def _by_style(features: dict[str, np.ndarray], driver: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The `kernel` scorer, each driver against the rest; a test trip goes to the driver who scores it highest."""
-    knots = rank_knots(trips.features[~test])
-    trips = replace(trips, style=normal_scores(trips.features, knots))
-    scores = []
+    # A channel that only some of the trips have would give their drivers away.
+    tables = {name: table for name, table in features.items() if np.isfinite(table).any(axis=1).all()}
+    style = np.hstack([normal_scores(table, learn_ranks(table[~test], name)) for name, table in tables.items()])
+    scores, known = [], style[~test]
     for i in range(driver.max() + 1):
-        own, others = trips.take(~test & (driver == i)), trips.take(~test & (driver != i))
-        case = Case(own, others, probes=0, forest=Forest(0, 0, 0), seed=0)  # the kernel has no trees and no chance
-        x = case.stacked("style")
+        examples = Examples(known, driver[~test] == i, np.arange(len(known)), scored=0)
         # The scorer centres its target on the driver's share of the trips; with that put back, scores compare.
-        scores.append(kernel.score(x, kernel.fit(x, case)[1], trips.style[test]) + case.is_own.mean())
+        scores.append(kernel.apply(known, kernel.learn(examples)[1], style[test]) + examples.is_own.mean())
     return np.argmax(scores, axis=0)

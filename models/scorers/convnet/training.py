@@ -5,6 +5,7 @@ teach it too little, so it also learns without labels: to pair the halves, and t
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,8 +14,7 @@ from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
 
 from features.trips.ragged import Ragged
 from features.trips.series import SIDED_CHANNELS
-from models.case import State
-from models.ranks import normal_scores, rank_knots
+from models.scorers.convnet.evidence import Trained
 from models.scorers.convnet.trunk import HABITS, SIZE, Trunk, pooled, projected, repeatable
 
 BATCH = 64  # trips
@@ -32,9 +32,9 @@ HABITS_WEIGHT = 0.6
 
 
 def train(
-    series: Ragged, features: np.ndarray, driver: np.ndarray, seed: int, progress: Callable[[range], Iterable[int]]
-) -> State:
-    """`driver` numbers each trip's folder from 0, and is -1 for the background. Returns the weights as arrays."""
+    series: Ragged, style: np.ndarray, driver: np.ndarray, seed: int, progress: Callable[[range], Iterable[int]]
+) -> Trained:
+    """`driver` numbers each trip's folder from 0, and is -1 for the background."""
     rng, drivers = np.random.default_rng(seed), max(driver.max() + 1, 1)
     unlabelled = max(1 - drivers / ENOUGH_DRIVERS, 0)
     crop_s = round(np.interp(unlabelled, (0, 1), (LABELLED_CROP_S, UNLABELLED_CROP_S)))
@@ -42,7 +42,7 @@ def train(
     steps = min(EPOCHS * len(series) // batch, MOST_STEPS * LABELLED_CROP_S // crop_s)
     chance = np.sqrt(series.lengths) / np.sqrt(series.lengths).sum()
     with repeatable(seed) as device:
-        targets = torch.from_numpy(normal_scores(features, rank_knots(features))).to(device)
+        targets = torch.from_numpy(style).to(device)
         labels, trunk = torch.from_numpy(driver).to(device), Trunk()
         centres, describe = nn.Embedding(drivers, SIZE), nn.Linear(SIZE, targets.shape[1])
         pair = nn.Sequential(nn.ReLU(), nn.Linear(SIZE, 64))
@@ -64,7 +64,7 @@ def train(
             optimiser.step()
             schedule.step()
         _, habits = pooled(trunk.eval(), series.take(rng.permutation(len(series))[:PROJECTION_TRIPS]), device)
-    return {name: value.cpu().numpy() for name, value in trunk.state_dict().items()} | _projection(habits)
+    return _with_projection({name: value.cpu().numpy() for name, value in trunk.state_dict().items()}, habits)
 
 
 def _crops(series: Ragged, trips: np.ndarray, crop_s: int, rng: np.random.Generator) -> np.ndarray:
@@ -91,14 +91,12 @@ def _pairing_loss(halves: torch.Tensor) -> torch.Tensor:
     return cross_entropy(similarity - 1e4 * torch.eye(len(halves), device=halves.device), other_half)
 
 
-def _projection(habits: np.ndarray) -> State:
+def _with_projection(weights: dict[str, np.ndarray], habits: np.ndarray) -> Trained:
     """Principal components of the standardised habits, scaled to their weight beside the embedding."""
     known = np.ma.masked_invalid(habits)
-    weights = {
-        "centre": known.mean(axis=0).filled(0).astype("f4"),
-        "spread": (known.std(axis=0).filled(1) + 1e-3).astype("f4"),
-        "components": np.eye(habits.shape[1], dtype="f4"),
-    }
-    standard = projected(habits, weights)
+    centre, spread = known.mean(axis=0).filled(0).astype("f4"), (known.std(axis=0).filled(1) + 1e-3).astype("f4")
+    unrotated = Trained(weights, centre, spread, np.eye(habits.shape[1], dtype="f4"))
+    standard = projected(habits, unrotated)
     variance, directions = np.linalg.eigh(standard.T @ standard / len(standard))
-    return weights | {"components": HABITS_WEIGHT * directions[:, -HABITS:] / np.sqrt(variance[-HABITS:].sum() + 1e-6)}
+    scale = HABITS_WEIGHT / np.sqrt(variance[-HABITS:].sum() + 1e-6)
+    return replace(unrotated, components=scale * directions[:, -HABITS:])

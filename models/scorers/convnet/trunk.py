@@ -1,6 +1,6 @@
 """The trunk: convolutions over a trip's seconds, pooled into a fixed number of values however long the trip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,8 +11,7 @@ from features.trips.driving import driving_signals
 from features.trips.ragged import Ragged
 from features.trips.series import CHANNELS, channels, speed_mps
 from features.trips.tripset import TripSet
-from models.case import State, under
-from models.scorers.convnet.evidence import TRUNKS, unseen_by
+from models.scorers.convnet.evidence import TRUNKS, Trained, unseen_by
 
 WIDTH = 48
 SIZE = 128  # of the learned embedding
@@ -77,21 +76,20 @@ def pooled(trunk: Trunk, series: Ragged, device: torch.device) -> tuple[np.ndarr
     return embedded, np.sqrt(habits.reshape(len(series), 24 * WIDTH))
 
 
-def projected(habits: np.ndarray, weights: State) -> np.ndarray:
-    return np.nan_to_num((habits - weights["centre"]) / weights["spread"]).clip(-3, 3) @ weights["components"]
+def projected(habits: np.ndarray, trained: Trained) -> np.ndarray:
+    return np.nan_to_num((habits - trained.centre) / trained.spread).clip(-3, 3) @ trained.components
 
 
-def embeddings(trips: TripSet, trunks: State, *, new: bool = False) -> np.ndarray:
+def embeddings(trips: TripSet, trunks: Sequence[Trained], *, new: bool = False) -> np.ndarray:
     """Shape (trips, TRUNKS, SIZE + HABITS). `new` trips are only scored, so each needs just its own trunk."""
     series, result = channels(driving_signals(trips)), np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
     with repeatable(0) as device:
-        for k in range(TRUNKS):
-            weights = under(str(k), trunks)
+        for k, trained in enumerate(trunks):
             trunk = Trunk()
-            trunk.load_state_dict({name: torch.tensor(weights[name]) for name in trunk.state_dict()})
+            trunk.load_state_dict({name: torch.tensor(trained.weights[name]) for name in trunk.state_dict()})
             rows = np.flatnonzero(unseen_by(trips.key) == k) if new else np.arange(len(trips))
             embedded, habits = pooled(trunk.to(device).eval(), series.take(rows), device)
-            result[rows, k] = np.hstack([embedded, projected(habits, weights)])
+            result[rows, k] = np.hstack([embedded, projected(habits, trained)])
     return result
 
 

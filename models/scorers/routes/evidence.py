@@ -1,5 +1,6 @@
 """Shared stretches to evidence: how well a trip's roads and ends match the folder's, and how rare they are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,11 @@ from scipy.special import expit
 from features.trips.path import STEP_M, bendiness
 from features.trips.ragged import Ragged
 from features.trips.tripset import TripSet
-from models.case import Case, Columns, Source, State, mean_of_others
+from models.comparison import Comparison
+from models.evidence import Evidence
 from models.scorers.routes.rays import Rays, rays
 from models.scorers.routes.stretches import aligned, shared_stretches
+from models.scorers.scorer import BEST_MATCH, Available, Scorer
 
 # A stretch's strength is its bendiness, discounted by its misfit. Two corners a block apart make about 8.
 WEAKEST = 4.0  # below this a stretch is dropped
@@ -52,43 +55,64 @@ def _ends(paths: Ragged, trips: np.ndarray) -> np.ndarray:
     return paths.values["at_m"][np.array([paths.offsets[trips], paths.offsets[trips + 1] - 1])]
 
 
-def _fit(case: Case) -> tuple[Columns, State]:
-    """The probes do two jobs: they are scored, and they show which of the folder's roads other drivers use."""
-    folder, own = case.own.paths, len(case.own)
-    folder_rays = rays(folder)
-    probes = _match(case.strangers.take(np.arange(case.probes)).paths, folder, folder_rays)
-    driver = np.unique(case.groups[own : case.scored], return_inverse=True)[1][probes.stretches["query"]]
-    real = probes.strength > ROAD_STRENGTH
-    by_driver = np.flatnonzero(real)[np.argsort(driver[real], kind="stable")]
-    state = {
-        "probes": np.array(case.probes),
-        "road_users": _road_users(probes.stretches[by_driver], driver[by_driver], len(folder.values)),
-    }
-    themselves = {"road_users": 1.0 * real}
-    for scale_m in END_SCALES_M:
-        visits = np.zeros((driver.max(initial=0) + 1, 2 * own))
-        np.maximum.at(
-            visits, (np.broadcast_to(driver, probes.target_end.shape), probes.target_end), probes.nearness(scale_m)
+@dataclass(frozen=True)
+class Users:
+    """How many of the probes' drivers use each point of the folder's roads, and each of its trips' ends."""
+
+    roads: np.ndarray
+    ends: list[np.ndarray]  # for each of `END_SCALES_M`
+    probes: int = 0
+
+
+class Routes(Scorer):
+    view = "route"
+    evidence = ("best_stretch", "same_pace", "rare_roads", "usual_roads", "usual_road_at_end") + tuple(
+        f"{name}_{m}" for m in END_SCALES_M for name in ("one_end", "both_ends", "rare_end", "same_journey")
+    )
+    context = ("log_bend",)
+    habit = "matched"
+    details = ("matched_trips", BEST_MATCH, "shared_m")
+
+    def suits(self, available: Available) -> bool:
+        """With true coordinates, shapes are not needed."""
+        return available.positions and not available.places
+
+    def accepts(self, trips: TripSet, channels: Sequence[str]) -> np.ndarray:
+        return trips.usable & (trips.track_cm.lengths > 0)
+
+    def fit(self, comparison: Comparison) -> tuple[Evidence, Users]:
+        """The probes do two jobs: they are scored, and they show which of the folder's roads other drivers use."""
+        folder, own = comparison.own.paths, len(comparison.own)
+        folder_rays = rays(folder)
+        probes = _match(comparison.strangers.take(np.arange(comparison.probes)).paths, folder, folder_rays)
+        driver = np.unique(comparison.groups[own : comparison.scored], return_inverse=True)[1][
+            probes.stretches["query"]
+        ]
+        real = probes.strength > ROAD_STRENGTH
+        by_driver = np.flatnonzero(real)[np.argsort(driver[real], kind="stable")]
+        users = Users(
+            _road_users(probes.stretches[by_driver], driver[by_driver], len(folder.values)), [], comparison.probes
         )
-        state[f"end_users_{scale_m}"], themselves[f"end_users_{scale_m}"] = (
-            visits.sum(0),
-            visits[driver, probes.target_end],
-        )
+        themselves = Users(1.0 * real, [])
+        for scale_m in END_SCALES_M:
+            visits, visitor = (
+                np.zeros((driver.max(initial=0) + 1, 2 * own)),
+                np.broadcast_to(driver, probes.target_end.shape),
+            )
+            np.maximum.at(visits, (visitor, probes.target_end), probes.nearness(scale_m))
+            users.ends.append(visits.sum(axis=0))
+            themselves.ends.append(visits[driver, probes.target_end])
+        of_folder = _columns(_match(folder, folder, folder_rays), own - 1, users)
+        of_probes = _columns(probes, own, users, themselves)
+        return {name: np.r_[of_folder[name], of_probes[name]] for name in of_folder}, users
 
-    parts = _columns(_match(folder, folder, folder_rays), own - 1, state, {}), _columns(probes, own, state, themselves)
-    columns = {name: np.r_[parts[0][name], parts[1][name]] for name in parts[0]}
-    matched = 1.0 * (columns["matched_trips"] > 0)
-    state["match_rate"] = matched[:own].mean()
-    return columns | {"match_rate": mean_of_others(matched, own)}, state
+    def score(self, comparison: Comparison, fit: Users, new: TripSet) -> Evidence:
+        folder = comparison.own.paths
+        return _columns(_match(new.paths, folder, rays(folder)), len(comparison.own), fit)
 
 
-def _score(case: Case, state: State, new: TripSet) -> Columns:
-    columns = _columns(_match(new.paths, case.own.paths, rays(case.own.paths)), len(case.own), state, {})
-    return columns | {"match_rate": np.full(len(new), state["match_rate"])}
-
-
-def _columns(matches: _Matches, folder_size: int, state: State, themselves: State) -> Columns:
-    """`themselves` is what each stretch's own driver added to the counts of users in `state`."""
+def _columns(matches: _Matches, folder_size: int, users: Users, themselves: Users | None = None) -> Evidence:
+    """`themselves` is what each stretch's own driver added to the counts of `users`."""
     paths, bend, found, strength = matches.paths, matches.bend, matches.stretches, matches.strength
     trips, query, point_trip = len(paths), found["query"], paths.item_of_value
 
@@ -102,11 +126,11 @@ def _columns(matches: _Matches, folder_size: int, state: State, themselves: Stat
 
     def log_ratio(own_users: np.ndarray, weighted_strangers: np.ndarray, floor: float) -> np.ndarray:
         strangers = weighted_strangers / (own_users + 1e-9)
-        return np.log((own_users / folder_size + floor) / (strangers / state["probes"] + floor))
+        return np.log((own_users / folder_size + floor) / (strangers / users.probes + floor))
 
     belief = np.where(strength > ENDS_STRENGTH, expit((strength - ROAD_STRENGTH) / 2), 0)
-    itself = themselves.get("road_users", np.zeros(len(found)))
-    own_users, strangers, rarity = _along(found, belief, state["road_users"], itself, len(bend))
+    itself = themselves.roads if themselves else np.zeros(len(found))
+    own_users, strangers, rarity = _along(found, belief, users.roads, itself, len(bend))
     road_ratio, total_bend = log_ratio(own_users, strangers, ROAD_FLOOR), over_points(bend) + 1
     road_at_ends = [over_points(road_ratio * (steps < END_POINTS)) / END_POINTS for steps in paths.distances_to_ends()]
     columns = {
@@ -117,28 +141,29 @@ def _columns(matches: _Matches, folder_size: int, state: State, themselves: Stat
         "usual_road_at_end": np.maximum(*road_at_ends),
         "log_bend": np.log(total_bend),
     }
-    for scale_m in END_SCALES_M:
-        near, name = matches.nearness(scale_m), f"end_users_{scale_m}"
-        users = np.maximum(state[name][matches.target_end] - themselves.get(name, 0), 0)
+    for i, scale_m in enumerate(END_SCALES_M):
+        near = matches.nearness(scale_m)
+        visitors = np.maximum(users.ends[i][matches.target_end] - (themselves.ends[i] if themselves else 0), 0)
         ratios = [
             log_ratio(
-                np.bincount(query, near[end], trips), np.bincount(query, near[end] * users[end], trips), PLACE_FLOOR
+                np.bincount(query, near[end], trips), np.bincount(query, near[end] * visitors[end], trips), PLACE_FLOOR
             )
             for end in (0, 1)
         ]
         columns[f"one_end_{scale_m}"], columns[f"both_ends_{scale_m}"] = np.maximum(*ratios), np.minimum(*ratios)
-        columns[f"rare_end_{scale_m}"] = np.log1p(best((strength * near / (1 + users)).max(axis=0)))
+        columns[f"rare_end_{scale_m}"] = np.log1p(best((strength * near / (1 + visitors)).max(axis=0)))
         columns[f"same_journey_{scale_m}"] = np.sqrt(best(near.prod(axis=0)))
     return columns | _details(found[strength > MATCH_STRENGTH], strength[strength > MATCH_STRENGTH], trips)
 
 
-def _details(found: np.ndarray, strength: np.ndarray, trips: int) -> Columns:
+def _details(found: np.ndarray, strength: np.ndarray, trips: int) -> Evidence:
     best_match, shared_m = np.full(trips, -1), np.zeros(trips)
     weakest_first = found[np.argsort(strength, kind="stable")]  # so the strongest is written last
     best_match[weakest_first["query"]] = weakest_first["target"]
     shared_m[weakest_first["query"]] = (weakest_first["last"] - weakest_first["first"]) * STEP_M
     pairs = np.unique(found["query"] << 32 | found["target"])
-    return {"matched_trips": np.bincount(pairs >> 32, minlength=trips), "best_match": best_match, "shared_m": shared_m}
+    matches = np.bincount(pairs >> 32, minlength=trips)
+    return {"matched_trips": matches, "matched": matches > 0, BEST_MATCH: best_match, "shared_m": shared_m}
 
 
 @njit(cache=True)
@@ -177,13 +202,4 @@ def _along(
     return own_users, strangers, rarity
 
 
-ROUTES = Source(
-    view="route",
-    evidence=("best_stretch", "same_pace", "rare_roads", "usual_roads", "usual_road_at_end")
-    + tuple(f"{name}_{m}" for m in END_SCALES_M for name in ("one_end", "both_ends", "rare_end", "same_journey")),
-    trip_context="log_bend",
-    folder_context="match_rate",
-    accepts=lambda trips: trips.usable,
-    fit=_fit,
-    score=_score,
-)
+SCORER = Routes()

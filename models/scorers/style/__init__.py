@@ -1,45 +1,79 @@
-"""Driving style: a small model for each driver that tells the folder's trips from the negatives.
+"""Driving style: a small model for each driver that tells the folder's trips from the negatives."""
 
-A scorer is a module with two functions. `fit(x, case)` returns a held-out score for the folder's trips and the
-probes, and a state. `score(x, state, new)` scores more rows. `x` has the folder's rows, then the strangers'.
-"""
-
-from functools import partial
-from importlib import import_module
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from features.families.table import feature_columns
+from features.trips.ragged import Ragged
 from features.trips.tripset import TripSet
-from models.case import Case, Columns, Source, State, mean_of_others
+from models.comparison import Comparison
+from models.evidence import Evidence
+from models.pool import few_and_long
+from models.scorers.scorer import Scorer
+from models.scorers.style.learning import Examples, Scale
+
+MOST_PARTS_OF_A_STRANGER = 3  # more would cost much, and add few drivers
 
 
-def style_source(scorer: str) -> Source:
-    """Evidence from the features, by the scorer module of this name."""
-    fit, score = partial(_fit, scorer), partial(_score, scorer)
-    return Source("style", ("style",), "log_moving_s", "style_separation", lambda trips: trips.has_style, fit, score)
+@dataclass(frozen=True)
+class StyleFit:
+    model: Any
+    scale: Scale
+    in_parts: bool
 
 
-def _fit(scorer: str, case: Case) -> tuple[Columns, State]:
-    scores, state = import_module(f"{__name__}.{scorer}").fit(case.stacked("style"), case)
-    scores, state["scale"] = standardised(scores, len(case.own))
-    return style_columns("style", scores, mean_of_others(scores, len(case.own)), case.stacked("features")), state
+class StyleScorer(Scorer):
+    """`learn_model` gives held-out scores and a model. `apply_model` takes the examples, the model and new rows."""
+
+    context = ("log_moving_s",)
+
+    def __init__(
+        self,
+        learn_model: Callable[[Examples], tuple[np.ndarray, Any]],
+        apply_model: Callable[[np.ndarray, Any, np.ndarray], np.ndarray],
+    ) -> None:
+        self.learn_model, self.apply_model = learn_model, apply_model
+
+    def fit(self, comparison: Comparison) -> tuple[Evidence, StyleFit]:
+        own, strangers, plan = comparison.own, comparison.strangers, comparison.plan
+        in_parts = bool(own.part_style) and few_and_long(own.seconds)
+        rows = _training_rows(comparison, in_parts)
+        trip, scored = rows.item_of_value, rows.offsets[comparison.scored]
+        # A trip's parts are held out together, so that none vouches for another.
+        examples = Examples(
+            rows.values, comparison.is_own[trip], comparison.groups[trip], scored, plan.forest, plan.seed
+        )
+        row_scores, model = self.learn_model(examples)
+        scores = _trip_means(row_scores, trip[:scored])
+        scale = Scale.of(scores, len(own))
+        return scale.columns(scores, np.r_[own.moving_s, strangers.moving_s]), StyleFit(model, scale, in_parts)
+
+    def score(self, comparison: Comparison, fit: StyleFit, new: TripSet) -> Evidence:
+        rows = style_rows(new, comparison.channels, fit.in_parts)
+        row_scores = self.apply_model(_training_rows(comparison, fit.in_parts).values, fit.model, rows.values)
+        return fit.scale.columns(_trip_means(row_scores, rows.item_of_value), new.moving_s)
 
 
-def _score(scorer: str, case: Case, state: State, new: TripSet) -> Columns:
-    centre, spread, separation = state["scale"]
-    scores = import_module(f"{__name__}.{scorer}").score(case.stacked("style"), state, new.style)
-    return style_columns("style", (scores - centre) / spread, np.full(len(new), separation), new.features)
+def style_rows(trips: TripSet, channels: Sequence[str], in_parts: bool = False) -> Ragged:
+    """These channels' normalised features side by side: a row for each trip, or for each of its parts."""
+    if in_parts:
+        parts = [trips.part_style[channel] for channel in channels]
+        return Ragged(np.hstack([part.values for part in parts]), parts[0].offsets)
+    tables = [trips.style[channel] for channel in channels]
+    return Ragged(np.hstack(tables) if len(tables) > 1 else tables[0], np.arange(len(trips) + 1))
 
 
-def standardised(scores: np.ndarray, own: int) -> tuple[np.ndarray, np.ndarray]:
-    """Scores in deviations above the probes' mean, which compare across drivers; and (mean, deviation, folder mean)."""
-    probes = scores[own:]
-    centre, spread = probes.mean(), max(probes.std(), 0.1 * scores.std(), 1e-6)
-    scores = (scores - centre) / spread
-    return scores, np.array([centre, spread, scores[:own].mean()])
+def _training_rows(comparison: Comparison, in_parts: bool) -> Ragged:
+    own, strangers = (
+        style_rows(side, comparison.channels, in_parts) for side in (comparison.own, comparison.strangers)
+    )
+    if in_parts:
+        every = -(-strangers.lengths // MOST_PARTS_OF_A_STRANGER)
+        strangers = Ragged.of([strangers[trip][::step] for trip, step in enumerate(every)])
+    return Ragged.join([own, strangers])
 
 
-def style_columns(name: str, scores: np.ndarray, separation: np.ndarray, features: np.ndarray) -> Columns:
-    moving_s = features[: len(scores), list(feature_columns()).index("moving_s")]
-    return {name: scores, f"{name}_separation": separation, "log_moving_s": np.log1p(moving_s)}
+def _trip_means(scores: np.ndarray, trip: np.ndarray) -> np.ndarray:
+    return np.bincount(trip, scores) / np.bincount(trip)

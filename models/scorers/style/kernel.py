@@ -1,9 +1,12 @@
 """Kernel ridge regression, with exact held-out scores from one Cholesky factor."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
-from models.case import Case, State
+from models.scorers.style import StyleScorer
+from models.scorers.style.learning import Examples
 
 # The kernel is a broad RBF, for trends across all trips, plus its eighth power, for near neighbours.
 SHARPNESS = 0.4  # two typical trips have a broad similarity of exp(-SHARPNESS)
@@ -11,15 +14,22 @@ BROAD_WEIGHT, SHARP_WEIGHT = 1.5, 0.6
 RIDGE = 1.0  # strong, since about a tenth of the folder's labels are wrong
 
 
-def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
+@dataclass(frozen=True)
+class Ridge:
+    weights: np.ndarray
+    gamma: float
+
+
+def learn(examples: Examples) -> tuple[np.ndarray, Ridge]:
+    x = examples.x
     gamma = SHARPNESS / max(2 * float(x.var(axis=0).sum()), 1e-6)
-    target = (case.is_own - case.is_own.mean()).astype(np.float32)
-    scores, weights = held_out_ridge(_similarity(x, x, gamma), target, case.groups, case.scored)
-    return scores, {"weights": weights, "gamma": np.array(gamma)}
+    target = (examples.is_own - examples.is_own.mean()).astype(np.float32)
+    scores, weights = held_out_ridge(_similarity(x, x, gamma), target, examples.groups, examples.scored)
+    return scores, Ridge(weights, gamma)
 
 
-def score(x: np.ndarray, state: State, new: np.ndarray) -> np.ndarray:
-    return _similarity(new, x, float(state["gamma"])) @ state["weights"]
+def apply(x: np.ndarray, ridge: Ridge, new: np.ndarray) -> np.ndarray:
+    return _similarity(new, x, ridge.gamma) @ ridge.weights
 
 
 def held_out_ridge(
@@ -50,3 +60,6 @@ def _similarity(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
     sharp *= SHARP_WEIGHT
     broad *= BROAD_WEIGHT
     return np.add(broad, sharp, out=broad)
+
+
+SCORER = StyleScorer(learn, apply)

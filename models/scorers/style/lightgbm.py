@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from models.boosters import packed, raw_scores, unpacked
-from models.case import Case, State
-from models.scorers.style.folds import FOLDS, folds
+from models.scorers.style import StyleScorer
+from models.scorers.style.learning import FOLDS, Examples
 from models.scorers.style.trees import binned, dataset, grow
 
 ROUNDS = 100
@@ -23,19 +23,23 @@ PARAMS = {
 }
 
 
-def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
-    data, fold, is_own = dataset(x), folds(case), case.is_own
-    scores, state, prior = np.zeros(len(x)), {}, logit(is_own.mean())
+def learn(examples: Examples) -> tuple[np.ndarray, list[np.ndarray]]:
+    data, fold, is_own = dataset(examples.x), examples.folds, examples.is_own
+    scores, boosters, prior = np.zeros(len(fold)), [], logit(is_own.mean())
 
     def gradients(seen: np.ndarray, _: int, so_far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probability = expit(prior + so_far)
         return seen * (probability - is_own), seen * probability * (1 - probability)
 
     for k in range(FOLDS):
-        booster, sums = grow(data, PARAMS | {"seed": case.seed + k}, ROUNDS, partial(gradients, fold != k))
-        scores[fold == k], state[f"booster{k}"] = sums[-1][fold == k], packed(booster)
-    return scores[: case.scored], state
+        booster, sums = grow(data, PARAMS | {"seed": examples.seed + k}, ROUNDS, partial(gradients, fold != k))
+        scores[fold == k] = sums[-1][fold == k]
+        boosters.append(packed(booster))
+    return scores[: examples.scored], boosters
 
 
-def score(x: np.ndarray, state: State, new: np.ndarray) -> np.ndarray:
-    return np.mean([raw_scores(unpacked(state[f"booster{k}"]), binned(new)) for k in range(FOLDS)], axis=0)
+def apply(x: np.ndarray, boosters: list[np.ndarray], new: np.ndarray) -> np.ndarray:
+    return np.mean([raw_scores(unpacked(booster), binned(new)) for booster in boosters], axis=0)
+
+
+SCORER = StyleScorer(learn, apply)

@@ -1,9 +1,12 @@
 """A random forest, scored out of bag. LightGBM grows each tree on its own random bag of trips."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from models.boosters import packed, raw_scores, unpacked
-from models.case import Case, State
+from models.scorers.style import StyleScorer
+from models.scorers.style.learning import Examples
 from models.scorers.style.trees import binned, dataset, grow
 
 FEATURE_SHARE = 0.06  # for each tree; about the square root of their number
@@ -12,11 +15,17 @@ OWN_BAG_SHARE, STRANGER_BAG_SHARE = 0.6, 0.25
 MOST_LEAVES = 1024
 
 
-def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
-    forest, groups, is_own = case.forest, case.groups, case.is_own
+@dataclass(frozen=True)
+class Grown:
+    booster: np.ndarray
+    trees: int
+
+
+def learn(examples: Examples) -> tuple[np.ndarray, Grown]:
+    x, forest, groups, is_own = examples.x, examples.forest, examples.groups, examples.is_own
     share = np.where(is_own, OWN_BAG_SHARE, STRANGER_BAG_SHARE)
     turns = np.tile(np.arange(forest.trees)[:, None], groups.max() + 1)
-    in_bag = np.random.default_rng(case.seed).permuted(turns, axis=0)[:, groups] < forest.trees * share
+    in_bag = np.random.default_rng(examples.seed).permuted(turns, axis=0)[:, groups] < forest.trees * share
     params = {
         "learning_rate": 1.0,
         "max_depth": forest.depth,
@@ -25,18 +34,21 @@ def fit(x: np.ndarray, case: Case) -> tuple[np.ndarray, State]:
         "min_sum_hessian_in_leaf": forest.leaf - 0.5,
         "min_gain_to_split": 1e-6,
         "feature_fraction": FEATURE_SHARE,
-        "seed": case.seed,
+        "seed": examples.seed,
     }
     # With these gradients a leaf's value is its share of folder trips, whatever the earlier trees said.
     booster, sums = grow(dataset(x), params, forest.trees, lambda i, _: (-1.0 * in_bag[i] * is_own, 1.0 * in_bag[i]))
     votes = (np.diff(sums, axis=0) * ~in_bag).sum(axis=0) / (~in_bag).sum(axis=0)
-    return _spread(votes[: case.scored]), {"booster": packed(booster), "trees": np.array(forest.trees)}
+    return _spread(votes[: examples.scored]), Grown(packed(booster), forest.trees)
 
 
-def score(x: np.ndarray, state: State, new: np.ndarray) -> np.ndarray:
-    return _spread(raw_scores(unpacked(state["booster"]), binned(new)) / state["trees"])
+def apply(x: np.ndarray, grown: Grown, new: np.ndarray) -> np.ndarray:
+    return _spread(raw_scores(unpacked(grown.booster), binned(new)) / grown.trees)
 
 
 def _spread(votes: np.ndarray) -> np.ndarray:
     """Strangers' votes crowd near 0; the root evens out their spread."""
     return np.sqrt(np.maximum(votes, 0))
+
+
+SCORER = StyleScorer(learn, apply)

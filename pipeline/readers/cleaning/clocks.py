@@ -26,16 +26,28 @@ def clock(log: Log, row: int, time_ms: float) -> datetime | None:
         return None
     instant = UTC_EPOCH + timedelta(milliseconds=float(time_ms))
     if log.degrees:
-        local = instant.astimezone(_zone_at(log, row if log.placed[row] else int(log.placed.argmax())))
-        # Python subtracts two times of one zone by their faces, which is wrong across a change of the clocks.
-        return instant.astimezone(timezone(local.utcoffset() or timedelta()))
+        return _on_clocks(instant, _zone_at(log, row if log.placed[row] else int(log.placed.argmax())))
     return instant.replace(tzinfo=None) if zone == LOCAL else instant.astimezone(timezone(timedelta(minutes=zone)))
 
 
+def local_time(written: datetime, lat: float, lon: float) -> datetime:
+    """The time on the clocks of a place. One with no zone is taken to be theirs already."""
+    zone = _zone_of(lat, lon)
+    return _on_clocks(written if written.tzinfo else written.replace(tzinfo=zone), zone)
+
+
+def _on_clocks(instant: datetime, zone: tzinfo) -> datetime:
+    # Python subtracts two times of one zone by their faces, which is wrong across a change of the clocks.
+    return instant.astimezone(timezone(instant.astimezone(zone).utcoffset() or timedelta()))
+
+
 def _zone_at(log: Log, row: int) -> tzinfo:
+    return _zone_of(float(log.fixes["y"][row]), (float(log.fixes["x"][row]) + 180) % 360 - 180)
+
+
+def _zone_of(lat: float, lon: float) -> tzinfo:
     import tzfpy
 
-    lon, lat = (float(log.fixes["x"][row]) + 180) % 360 - 180, float(log.fixes["y"][row])
     name = tzfpy.get_tz(lon, lat) or f"Etc/GMT{-round(lon / 15):+d}"
     try:
         return ZoneInfo(name)

@@ -1,0 +1,1 @@
+"""Evidence from true coordinates and clock times: the roads driven, where trips end, and when they start."""
