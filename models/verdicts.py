@@ -12,7 +12,7 @@ from models.fusion.shares import Share, mixture_weights
 from models.household import NAMED, Household
 
 FLAG_BELOW = 0.5  # more likely foreign than not
-FALSE_FINDINGS = 0.005  # the share of own trips that may get each finding
+FALSE_FINDINGS = 0.01  # the share of own trips that may get each finding
 NOBODY_KNOWN = -1
 
 PRIOR_FOLDERS = np.array([9.0, 1.0])  # honest and shared: what is assumed of a fleet before its own folders speak

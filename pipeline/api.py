@@ -1,6 +1,7 @@
 """The Python API. Keyword `options` are the fields of `Settings`, which are the command line's options."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.fleet.fleet import Fleet
+from pipeline.fleet.folders import reading_lines
 from pipeline.fleet.lessons import check_installed
 from pipeline.fleet.reading import read_folders, read_new
 from pipeline.fleet.results import Scores
@@ -107,10 +109,10 @@ def evaluate(
         check_installed(settings.model)
     with open_session(entries[0], [data, background, outsiders]) as session:
         others = (read_folders(session, each, background=True) for each in (background, outsiders))
-        contest = plant(
-            session, read_folders(session, data), *others, contamination=contamination, shared_cars=shared_cars
-        )
-        return leaderboard(session, contest, entries)
+        folders = read_folders(session, data)
+        contest = plant(session, folders, *others, contamination=contamination, shared_cars=shared_cars)
+        board = leaderboard(session, contest, entries)
+    return replace(board, notes=(*reading_lines(folders), *board.notes))
 
 
 def evaluate_submission(submission: str | Path, truth: str | Path, *, seed: int = 0) -> "Leaderboard":

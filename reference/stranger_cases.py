@@ -23,6 +23,7 @@ CHANGED_LOGGER, CUT_SHARE = 0.2, 0.04
 FEWEST_TRIPS, MOST_TRIPS = 5, 300
 STRANGER_TRIPS, NEGATIVE_TRIPS = 40, 100  # of one vehicle, so that no few vehicles stand for all
 SCORED_STRANGERS, KEPT_OWN = 20, 80  # rows from one folder, of each kind
+MOST_PLANTED = (0.06, 0.13, 0.09)  # of a folder, for each kind
 PARKING_M = 5.0
 SHORTEST_S = 100
 WEEK_S = 7 * 86_400
@@ -69,8 +70,8 @@ def folder_case(stock: Stock, owner: int, others: np.ndarray, rng: np.random.Gen
 
     loggers = rng.choice(len(LOGGER_CHANCES), 2 if rng.random() < CHANGED_LOGGER else 1, p=LOGGER_CHANCES)
     folder = _as_logged(stock, own, loggers[np.arange(len(own)) * len(loggers) // len(own)], rng)
-    planted = int(rng.binomial(len(own), rng.uniform(0, 0.22) * (rng.random() < 0.75)))
-    counts = SCORED_STRANGERS + planted * (np.arange(len(KINDS)) == rng.integers(len(KINDS)))
+    # A neighbour's trips vouch for each other, so those that are scored must find some of their kind in the folder.
+    counts = SCORED_STRANGERS + rng.binomial(len(own), rng.uniform(0, MOST_PLANTED) * (rng.random() < 0.9))
     strangers = [
         _strangers(stock, kind, count, folder, parked_m, outside, loggers, rng) for kind, count in enumerate(counts)
     ]
@@ -118,7 +119,7 @@ def _strangers(
         trips = rng.choice(outside, count, replace=False)
     else:
         # The more trips there are to choose from, the nearer the nearest ends.
-        choice = np.exp(rng.uniform(np.log(30 if KINDS[kind] == "neighbourhood" else 300), np.log(1000), (count, 1)))
+        choice = np.exp(rng.uniform(np.log(60 if KINDS[kind] == "neighbourhood" else 300), np.log(1000), (count, 1)))
         away_m = np.linalg.norm(stock.versions.ends_m[outside] - doorsteps_m[:, None, None], axis=3).min(axis=2)
         cost = (
             np.log(away_m + 50) + rng.random(away_m.shape) / 2 + 99 * (rng.random(away_m.shape) > choice / len(outside))

@@ -15,8 +15,11 @@ from models.fusion.shares import USUAL_SHARE, Share, mixture_weights
 from models.scorers import scorer_named
 
 PRIOR_TRIPS = 20.0  # the usual share counts as much as this many trips whose driver is known
-# How far the estimate may be out because a fleet is unlike the reference: in points, and as a part of itself.
-MISFIT_SHARE, MISFIT_PART = 0.02, 0.25
+# How far the estimate may be out because a fleet is unlike the reference: in points, and as parts of itself,
+# downward and upward. Strangers who are harder to spot than any that it knows are counted too few.
+MISFIT_SHARE, MISFIT_PARTS = 0.02, (0.2, 0.5)
+# On vehicles that the reference has not seen, this many more own trips look like strangers' than it expects.
+ODD_TRIPS = 0.01
 PLACES_HABIT = habit_name("places")
 
 
@@ -87,7 +90,9 @@ def fit_reference_judge(sample: Sample, scorers: Sequence[str], given_share: flo
 
 def _by_kind(evidence: Evidence, rows: int) -> np.ndarray:
     known = np.isfinite(column_of(evidence, STYLE_SCORE, rows)) | np.isfinite(column_of(evidence, PLACES_HABIT, rows))
-    return np.where(known[:, None], shipped_reference().log_ratios(evidence, rows), np.nan)
+    log_ratios = shipped_reference().log_ratios(evidence, rows)
+    odd = np.log(1 - ODD_TRIPS + ODD_TRIPS * np.exp(-log_ratios).mean(axis=1, keepdims=True))
+    return np.where(known[:, None], log_ratios + odd, np.nan)
 
 
 def _against(kinds: np.ndarray, by_kind: np.ndarray) -> np.ndarray:
@@ -101,8 +106,8 @@ def _with_interval(share: float, log_ratio: np.ndarray, driver: np.ndarray) -> S
     information = slopes @ slopes + PRIOR_TRIPS / (USUAL_SHARE * (1 - USUAL_SHARE))
     by_driver = np.bincount(driver, slopes)
     error = np.sqrt(max(by_driver @ by_driver, information)) / information
-    reach = float(np.hypot(1.96 * error, MISFIT_SHARE + MISFIT_PART * share))
-    return Share(share, max(share - reach, 0), min(share + reach, 1))
+    below, above = (float(np.hypot(1.96 * error, MISFIT_SHARE + part * share)) for part in MISFIT_PARTS)
+    return Share(share, max(share - below, 0), min(share + above, 1))
 
 
 def _blend(sample: Sample, scorers: Sequence[str]) -> Blend:

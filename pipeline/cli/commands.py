@@ -90,7 +90,7 @@ def features(output: Path, data: Path | None = None, **options: Any) -> None:
         check_writable(output, [data], "--output")
         table = pipeline.trip_features(data, **options)
     write_table(table, output)
-    say(f"Wrote the features of {len(table):,} trips to {output}")
+    say(*table.attrs["reading"], f"Wrote the features of {len(table):,} trips to {output}")
     if noted := (table["notes"] != "").sum():
         say(f"{noted:,} trips have notes, such as: {table['notes'][table['notes'] != ''].iloc[0]}")
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from features.families.table import feature_columns
 from features.trips.trip import POSITION
-from pipeline.fleet.folders import IndexedFolder, clock_texts
+from pipeline.fleet.folders import IndexedFolder, clock_texts, reading_lines
 from pipeline.fleet.ids import original_ids, with_ids
 from pipeline.fleet.reading import read_folders
 from pipeline.runtime.session import Data, Session
@@ -26,6 +26,7 @@ def feature_table(session: Session, data: Data) -> pd.DataFrame:
     parts = [pd.DataFrame(values, columns=list(feature_columns(name)), copy=False) for name, values in tables.items()]
     words = clock_texts(index) | {"notes": np.concatenate([folder.listing.trip_notes() for folder in folders])}
     table = pd.concat([pd.DataFrame(ids), *parts, pd.DataFrame(words)], axis=1)
+    table.attrs["reading"] = reading_lines(folders)
     return with_ids(table, original_ids(data, folders))
 
 

@@ -11,7 +11,7 @@ from features.trips.earth import on_grid
 from features.trips.recordings import local_clock
 from features.trips.tripset import TripSet, key_of
 from models.comparison import home_of
-from pipeline.readers import Account
+from pipeline.readers import Account, account_lines
 from pipeline.runtime.digests import digest
 
 INDEX = np.dtype(
@@ -107,3 +107,8 @@ def clock_texts(index: np.ndarray) -> dict[str, np.ndarray]:
         clocks = map(local_clock, index["instant_s"][:, end].tolist(), offsets_s[:, end].tolist())
         texts[name] = np.array([clock.isoformat() if clock else "" for clock in clocks], object)
     return texts
+
+
+def reading_lines(folders: Sequence[IndexedFolder]) -> list[str]:
+    """What became of the rows that these folders were read from."""
+    return account_lines(Account.total(folder.account for folder in folders).summary())

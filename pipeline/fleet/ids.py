@@ -37,8 +37,11 @@ def original_ids(data: "Data | None", folders: Sequence[IndexedFolder]) -> dict[
     account, found = Account.total(folder.account for folder in folders), {}
     levels = {str(name): data.index.get_level_values(i) for i, name in enumerate(data.index.names)}
     columns = levels | {str(name): column for name, column in data.items()}
-    for role in ("driver", "trip"):
-        if len(names := account.names(role)) == 1 and names[0] in columns:
+    for role, names in {
+        "driver": account.names("driver") or account.names("vehicle"),
+        "trip": account.names("trip"),
+    }.items():
+        if len(names) == 1 and names[0] in columns:
             values = pd.Series(columns[names[0]].unique()).dropna()
             codes, texts = distinct(plain(to_arrow(values.array)))
             by_text = values.set_axis(np.array(texts, object)[codes])

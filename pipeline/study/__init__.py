@@ -37,6 +37,7 @@ def run_study(
     if names is not None and len(names) < 2:
         raise InputError("--drivers needs two or more drivers to tell apart; name more, or leave it out")
 
+    from pipeline.fleet.folders import reading_lines
     from pipeline.fleet.reading import read_folders
     from pipeline.runtime.cache import cache_root
     from pipeline.runtime.files import replacing_folder
@@ -48,13 +49,15 @@ def run_study(
         replacing_folder(Path(output), [data], cache_root(settings), "study", earlier_files) as folder,
         open_session(settings, [data]) as session,
     ):
-        return write_study(investigate(session, read_folders(session, data), names, label(data)), folder)
+        folders = read_folders(session, data)
+        return write_study(investigate(session, folders, names, label(data)), folder, reading_lines(folders))
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:
     """The summary in a few lines for a terminal."""
     fleet = summary["fleet"]
     return [
+        *summary["reading"],
         f"{fleet['drivers']:,} drivers; {fleet['urban_trips']:,} of {fleet['trips']:,} trips have enough urban driving",
         f"Telling apart {', '.join(summary['drivers'])}, on {summary['test_trips']:,} test trips "
         f"(chance is {1 / len(summary['drivers']):.0%}):",

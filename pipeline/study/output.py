@@ -14,11 +14,11 @@ SUMMARY = "summary.json"
 DECIMALS = 6
 
 
-def write_study(found: Findings, folder: Path) -> dict[str, Any]:
+def write_study(found: Findings, folder: Path, reading: list[str]) -> dict[str, Any]:
     for name, table in tables(found):
         write_table(table.round(DECIMALS), folder / f"{name}.csv")
     write_figures(found, folder)
-    facts = summary(found) | {"files": sorted([SUMMARY, *(path.name for path in folder.iterdir())])}
+    facts = summary(found) | {"reading": reading, "files": sorted([SUMMARY, *(path.name for path in folder.iterdir())])}
     (folder / SUMMARY).write_text(json.dumps(facts, indent=2) + "\n")
     return facts
 

@@ -11,11 +11,11 @@ from features.trips.describe import describe
 from features.trips.path import paths
 from features.trips.ragged import Ragged
 from features.trips.signals import steps
-from features.trips.trip import Trip
+from features.trips.trip import POSITION, Trip
 
 
 def named(*trips):
-    return dict(zip(feature_columns(), describe(trips).features[-1], strict=True))
+    return dict(zip(feature_columns(), describe(trips).features[POSITION][-1], strict=True))
 
 
 def along(speeds):
@@ -79,8 +79,8 @@ def test_features_ignore_rotation_mirroring_and_translation(seed, angle, mirror,
 @given(st.integers(0, 999), st.integers(0, 40))
 def test_a_trip_owes_nothing_to_its_neighbours(trip_at, seed, seconds):
     trip, before = trip_at(wander(seed)), trip_at(wander(seed + 1, seconds + 1))
-    together = describe([before, Trip("unreadable", problem="no"), trip, before]).features[2]
-    np.testing.assert_array_equal(together, describe([trip]).features[0])
+    together = describe([before, Trip("unreadable", problem="no"), trip, before]).features[POSITION][2]
+    np.testing.assert_array_equal(together, describe([trip]).features[POSITION][0])
 
 
 @given(st.lists(st.lists(st.floats(0, 9, width=32) | st.just(np.nan), max_size=12), min_size=1, max_size=4))

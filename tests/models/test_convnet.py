@@ -3,6 +3,7 @@ import pytest
 
 import pipeline
 from features.trips.describe import describe
+from features.trips.trip import POSITION
 
 pytest.importorskip("torch")
 
@@ -16,7 +17,9 @@ def test_no_trunk_trains_on_a_trip_that_it_scores(fleet, quick, monkeypatch, tru
     from models.scorers.convnet import training
 
     seen, train = [], training.train
-    monkeypatch.setattr(training, "train", lambda *a: seen.append({row.tobytes() for row in a[1]}) or train(*a))
+    monkeypatch.setattr(
+        training, "train", lambda *a: seen.append({a[0][i].tobytes() for i in range(len(a[0]))}) or train(*a)
+    )
     assert true_auc(pipeline.score(fleet / "drivers", model="convnet", cache=False, **quick)) > 0.7
     everything = set.union(*seen)
     assert len(everything) > 350 and {sum(trip in trunk for trunk in seen) for trip in everything} == {len(seen) - 1}
@@ -40,7 +43,14 @@ def test_training_repeats_from_the_seed_and_any_length_is_embedded(trip_at, monk
     trips = describe([trip_at(np.cumsum(rng.uniform(8, 10, n) + 0j)) for n in (2, 5, 40, 200, 3000)])
     long = trips.take(trips.has_style)
     runs = [
-        train(channels(driving_signals(long)), long.features, np.array([0, 1, -1]), seed, iter) for seed in (0, 0, 1)
+        train(
+            channels(driving_signals(long)),
+            np.nan_to_num(long.features[POSITION]).clip(-3, 3),
+            np.array([0, 1, -1]),
+            seed,
+            iter,
+        )
+        for seed in (0, 0, 1)
     ]
-    found = [embeddings(trips, {f"{k}/{name}": w for k in range(4) for name, w in run.items()}) for run in runs]
+    found = [embeddings(trips, [run] * 4) for run in runs]
     assert np.isfinite(found).all() and np.array_equal(found[0], found[1]) and not np.array_equal(found[0], found[2])

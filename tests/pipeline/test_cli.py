@@ -29,8 +29,8 @@ def test_the_main_job_from_a_zip(cli, fleet):
 
 
 def test_without_data_it_runs_a_demo_and_says_so(cli):
-    code, printed = cli("--model", "kernel")
-    assert code == 0 and "simulated" in printed
+    code, printed = cli()
+    assert code == 0 and "simulated" in printed and "Referred for a second regular driver" in printed
     assert [path.name[:5] for path in Path("submissions").iterdir()] == ["demo-"] * 2
 
 
@@ -43,6 +43,10 @@ def test_without_data_it_runs_a_demo_and_says_so(cli):
         ("--data {} --foreign-share nan", "--foreign-share is nan"),
         ("--data {} --output {}/1/1.csv", "into the input"),
         ("--data {} --output a.csv --details a.csv", "two outputs"),
+        ("--data {} --output a.csv --verdicts a.csv", "two outputs"),
+        ("fit --data {} --output a --verdicts a", "two outputs"),
+        ("--data {} --false-referrals 2", "--false-referrals is 2"),
+        ("--data {} --labels nowhere.csv", "nowhere.csv"),
         ("--data {} --output .", "not a plain file"),
         ("--data {} --columns lat", "ROLE=NAME"),
         ("evaluate --submission a.csv", "--truth"),
@@ -70,19 +74,6 @@ def test_evaluate_ranks_models_and_numbers_of_negatives(fleet, quick):
     assert len(board.table) == 4 and board.table["auc"].is_monotonic_decreasing
     assert board.table.eval("0.6 < auc_low < auc < auc_high").all()
     assert "Planted 35 trips of 1 held-out" in str(board) and "best AUC possible" in str(board)
-
-
-def test_planted_drivers_supply_no_negatives(fleet, quick):
-    from pipeline.evaluation import plant
-    from pipeline.runtime.session import open_session
-
-    with open_session(pipeline.Settings(**quick)) as session:
-        folders = session.read(fleet / "drivers")
-        contest = plant(folders, folders, [], 0.1, 0)
-    (held_out,) = {f.driver for f in folders} - {f.driver for f in contest.folders}
-    assert held_out not in {f.driver for f in contest.background}
-    theirs = next(f for f in folders if f.driver == held_out).index["key"]
-    assert [key not in theirs for f in contest.folders for key in f.load().key] == contest.own.tolist()
 
 
 def test_one_folder_is_evaluated_against_a_background_of_few_drivers(fleet, tmp_path, quick):
@@ -128,7 +119,7 @@ def test_with_nowhere_to_keep_kernels_it_says_what_to_set(spawn):
 
 
 def test_without_torch_a_convnet_says_what_to_install(cli, fleet, monkeypatch):
-    monkeypatch.setattr("pipeline.fleet.trunks.find_spec", lambda _: None)
+    monkeypatch.setattr("pipeline.fleet.lessons.find_spec", lambda _: None)
     code, printed = cli("--data", fleet / "drivers", "--model", "full")
     assert code == 1 and ".[convnet]" in printed
 

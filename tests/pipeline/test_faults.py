@@ -43,7 +43,7 @@ def wait_until(condition):
 
 
 def finished(tmp_path):
-    return {path: path.stat().st_ino for path in tmp_path.glob("cache/whodrove-private/evidence/*.npz")}
+    return {path: path.stat().st_ino for path in tmp_path.glob("cache/whodrove-private/evidence/*.zip")}
 
 
 def heed_signals():

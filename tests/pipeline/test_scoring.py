@@ -46,8 +46,8 @@ def test_style_stays_visible_so_routes_cannot_hide_a_second_driver(tmp_path, qui
     default, kernel = (
         pipeline.score(home, model=model, foreign_share=0.1, **quick).trips for model in ("ensemble", "kernel")
     )
-    assert (kernel["prob"] < 0.5).any()
-    assert (default["finding"][kernel["prob"] < 0.5] != "").all()
+    assert (kernel["finding"] == "likely another driver").any()
+    assert default["style_prob"].corr(kernel["prob"]) > 0.9
     assert (default["finding"] == "usual roads, unusual driving").any()
 
 
@@ -80,13 +80,13 @@ def test_a_copy_of_a_trip_does_not_vouch_for_it(drivers, scores, quick):
 def test_one_folder_needs_a_background(drivers, tmp_path, quick, true_auc):
     (tmp_path / "one").mkdir()
     (drivers / "1").rename(tmp_path / "one" / "1")
-    with pytest.raises(InputError, match="--background"):
+    with pytest.raises(InputError, match="with `background`"):
         pipeline.score(tmp_path / "one", **quick)
     assert true_auc(pipeline.score(tmp_path / "one", drivers, **quick)) > 0.85
 
 
 def test_a_large_folder_is_fitted_in_part_and_scored_whole(fleet, quick, true_auc, monkeypatch):
-    monkeypatch.setattr("pipeline.fleet.scoring.MOST_FITTED", 35)
+    monkeypatch.setattr("pipeline.fleet.drivers.MOST_FITTED", 35)
     found = pipeline.score(fleet / "drivers", cache=False, **quick)
     assert true_auc(found) > 0.9
     assert found.trips["notes"][found.trips["finding"] == "no evidence"].str.match("parked|too short").all()
@@ -133,7 +133,7 @@ def test_a_changed_or_damaged_entry_is_never_served(drivers, tmp_path, quick):
     for step in (10, 20):
         (drivers / "1" / "1.csv").write_text("x,y\n" + "".join(f"{step * i:04},0\n" for i in range(41)))
         assert distance() == 40 * step
-    for entry in (tmp_path / "cache").rglob("*.npz"):
+    for entry in (tmp_path / "cache").rglob("*.zip"):
         content = bytearray(entry.read_bytes())
         content[len(content) // 2] ^= 1
         entry.write_bytes(content)
@@ -142,7 +142,7 @@ def test_a_changed_or_damaged_entry_is_never_served(drivers, tmp_path, quick):
 
 
 def test_another_model_on_cached_features_parses_nothing(fleet, scores, quick, monkeypatch):
-    monkeypatch.setattr("pipeline.fleet.folders.describe", None)
+    monkeypatch.setattr("pipeline.fleet.reading.describe", None)
     assert len(pipeline.score(fleet / "drivers", model="logistic", seed=5, **quick).trips) == 400
     monkeypatch.setattr("pipeline.runtime.digests.code_digest", lambda: "other feature code")
     with pytest.raises(TypeError):
@@ -150,6 +150,6 @@ def test_another_model_on_cached_features_parses_nothing(fleet, scores, quick, m
 
 
 def test_two_drivers_do_not_pass_for_a_clean_fleet(fixes, quick):
-    two, three = (pipeline.score(fixes[fixes["driver"] <= last], **quick) for last in "23")
+    two, three = (pipeline.score(fixes[fixes["driver"] <= last], model="kernel", **quick) for last in "23")
     assert (two.summary["bound_holds"], three.summary["bound_holds"]) == (False, True)
     assert two.summary["foreign_share"] == 0.1 and "harder to spot" in str(two)
