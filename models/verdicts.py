@@ -15,7 +15,7 @@ FLAG_BELOW = 0.5  # more likely foreign than not
 FALSE_FINDINGS = 0.01  # the share of own trips that may get each finding
 NOBODY_KNOWN = -1
 
-PRIOR_FOLDERS = np.array([9.0, 1.0])  # honest and shared: what is assumed of a fleet before its own folders speak
+PRIOR_FOLDERS = np.array([9.0, 0.75])  # honest and shared: what is assumed of a fleet before its own folders speak
 LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to show a second driver tomorrow
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
 RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
@@ -56,8 +56,8 @@ class Verdict:
 
 
 def shared_prevalence(log_ratios: np.ndarray) -> float:
-    likelihoods = np.column_stack([expit(-log_ratios), expit(log_ratios)])
-    return max(float(mixture_weights(likelihoods, PRIOR_FOLDERS)[1]), LEAST_PREVALENCE)
+    likelihoods = np.r_[np.column_stack([expit(-log_ratios), expit(log_ratios)]), np.eye(2)]
+    return max(float(mixture_weights(likelihoods, np.r_[np.ones(len(log_ratios)), PRIOR_FOLDERS])[1]), LEAST_PREVALENCE)
 
 
 def decide(

@@ -17,15 +17,15 @@ from tqdm import tqdm
 
 from models.evidence import Evidence, column_name, habit_name, stacked
 from models.fusion import reference as shipped
-from models.fusion.reference import KINDS, STYLE_HABIT, STYLE_LENGTH, STYLE_SCORE, Reference
+from models.fusion.reference import KINDS, ROAMING, STYLE_HABIT, STYLE_LENGTH, STYLE_SCORE, Reference
 from models.scorers.places.evidence import NEIGHBOURS, Places
-from reference.stranger_cases import OWN, Stock, folder_case
+from reference.stranger_cases import OWN, Stock, folder_case, with_roaming
 from reference.ved import read_trips
 
 FOLDERS_A_HALF, FEWEST_OWN_TRIPS = 1500, 12
 NETWORKS, HIDDEN = 4, (48, 24)
 STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 5000, 512, 0.006, 0.05
-CLASS_SHARES = np.r_[0.64, np.full(len(KINDS), 0.36 / len(KINDS))]  # of the weight, in every folder
+CLASS_SHARES = np.r_[0.52, np.full(len(KINDS), 0.1), np.full(len(ROAMING), 0.045)]  # of the weight, in every folder
 LIMITS = (0.0005, 0.9995)
 AS_STYLE = {"kernel.score": STYLE_SCORE, habit_name("kernel"): STYLE_HABIT, "kernel.log_moving_s": STYLE_LENGTH}
 # Each part of the evidence that a fleet may lack: what its columns' names hold, and how often it is hidden.
@@ -48,6 +48,8 @@ def vehicles_of_half(sizes: np.ndarray, half: int) -> np.ndarray:
 
 
 def fit_reference(cases: list[Case]) -> Reference:
+    rng = np.random.default_rng(0)
+    cases = [with_roaming(*case, rng) for case in cases]
     evidence = stacked([(table, len(labels)) for table, labels in cases])
     evidence = {AS_STYLE.get(name, name): values for name, values in evidence.items()}
     labels = np.concatenate([labels for _, labels in cases])
@@ -66,7 +68,7 @@ def fit_reference(cases: list[Case]) -> Reference:
 def _trained(blank: Reference, x: np.ndarray, labels: np.ndarray, chances: np.ndarray) -> list[np.ndarray]:
     """Weights and biases in turn. All the networks train at once, each on batches of its own."""
     torch.manual_seed(0)
-    rng, sizes = np.random.default_rng(0), (x.shape[1], *HIDDEN, len(KINDS))
+    rng, sizes = np.random.default_rng(0), (x.shape[1], *HIDDEN, len(CLASS_SHARES) - 1)
     layers = []
     for inputs, outputs in zip(sizes, sizes[1:], strict=False):
         layers += [torch.randn(NETWORKS, inputs, outputs) / (2 * inputs**0.5), torch.zeros(NETWORKS, 1, outputs)]

@@ -11,12 +11,12 @@ from features.trips.trip import POSITION, SPEED, Logging, Trip
 from features.trips.tripset import TripSet
 from models.assessment import Assessor
 from models.comparison import Forest, Plan, Strangers
-from models.evidence import Evidence, rows_of, stacked
+from models.evidence import Evidence, column_of, rows_of, stacked
 from models.fusion.reference import KINDS
 from models.pool import styled
 from models.ranks import learn_ranks
 
-OWN = 0  # a row's label; a stranger's is 1 more than its place in KINDS
+OWN = 0  # a row's label; a stranger's is 1 more than its place in KINDS, and ROAMING follow
 WITH_SPEED, POSITIONS, EVERY_10_S, EVERY_30_S, CUT_SHORT = range(5)  # the versions of each trip
 LOGGER_CHANCES = (0.4, 0.4, 0.1, 0.1)
 CHANGED_LOGGER, CUT_SHARE = 0.2, 0.04
@@ -86,6 +86,25 @@ def folder_case(stock: Stock, owner: int, others: np.ndarray, rng: np.random.Gen
     kept = rng.permutation(len(folder))[:KEPT_OWN]
     parts = [(rows_of(assessor.assess().evidence, kept), len(kept)), (assessor.score(scored), len(scored))]
     return stacked(parts), np.r_[np.full(len(kept), OWN), np.arange(len(KINDS)).repeat(SCORED_STRANGERS) + 1]
+
+
+def with_roaming(evidence: Evidence, labels: np.ndarray, rng: np.random.Generator) -> tuple[Evidence, np.ndarray]:
+    """The strangers' rows twice more, each with the style score of an own trip of like length.
+
+    First that is one of the third of the folder whose roads are the least known, and then any.
+    """
+    strangers, scores = np.flatnonzero(labels != OWN), column_of(evidence, "kernel.score", len(labels))
+    own = np.flatnonzero((labels == OWN) & np.isfinite(scores))
+    own = own[np.argsort(evidence["places.nearest_route"][own])]
+    parts, log_cells = [(evidence, len(labels))], evidence["places.log_cells"]
+    for donors in (own[: -(-len(own) // 3)], own):
+        roaming = rows_of(evidence, strangers)
+        if len(donors):
+            unlike = np.abs(log_cells[strangers, None] - log_cells[donors]) + rng.random((len(strangers), len(donors)))
+            roaming["kernel.score"] = np.where(np.isnan(scores[strangers]), np.nan, scores[donors[unlike.argmin(axis=1)]])
+        parts.append((roaming, len(strangers)))
+    first = len(KINDS) + np.where(labels[strangers] == 1 + KINDS.index("town"), 1, 2)
+    return stacked(parts), np.r_[labels, first, first + 2]
 
 
 def _own_trips(stock: Stock, owner: int, outside: np.ndarray, rng: np.random.Generator) -> np.ndarray:

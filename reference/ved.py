@@ -13,10 +13,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from features.families.table import recorded_table
 from features.trips.describe import describe
 from features.trips.ragged import Ragged
-from features.trips.trip import SPEED, Trip
+from features.trips.trip import POSITION, SPEED, Trip
 from features.trips.tripset import TripSet
 from pipeline.readers import open_folders
 
@@ -64,7 +63,7 @@ class Vehicles:
 
 
 def _styles(trips: TripSet) -> list[np.ndarray]:
-    tables = trips.features, recorded_table(SPEED, trips.recorded)
+    tables = trips.features[POSITION], trips.features[SPEED]
     ranks = [(rankdata(table, axis=0, nan_policy="omit") - 0.5) / np.isfinite(table).sum(axis=0) for table in tables]
     return [np.nan_to_num(ndtri(rank)).astype(np.float32) for rank in ranks]
 

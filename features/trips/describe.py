@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from features.families.reductions import ratio, total
+from features.families.reductions import total
 from features.families.table import feature_table, recorded_table
 from features.trips.copies import marks_of
 from features.trips.earth import on_grid, to_world
@@ -21,7 +21,6 @@ SHORTEST_S = 30  # a shorter trip holds hardly one manoeuvre
 PARKED_M = 60.0  # GPS jitter keeps a parked car within this of where it stands
 STYLE_S = 20  # seconds seen moving that style needs
 CELL_M = 100.0  # about a city block
-END_S = 3  # over which the speed at a trip's end is taken
 BATCH_S = 500_000  # seconds of driving worked on at once, which bounds memory
 THURSDAY_H = 3 * 24  # 1970 began on one
 
@@ -67,7 +66,6 @@ def _derive(given: Recordings) -> TripSet:
         distance_m=distance_m.astype(np.float32),
         logger=logger,
         features=features,
-        end_speed_mps=_end_speeds(s),
         style={},
         part_style={},
         prepared={},
@@ -117,12 +115,6 @@ def _reach_and_distance(s: Signals, speed_mps: Ragged) -> tuple[np.ndarray, np.n
         path_m = steps_m[trip][1:].cumsum(axis=0)
         reach_m[trip] = np.sqrt(np.einsum("ij,ij->i", path_m, path_m).max(initial=0))
     return reach_m, np.where(steps_m.lengths > 0, total(np.where(s.hyperjump, 0, s.step_m), s.offsets), by_speed_m)
-
-
-def _end_speeds(s: Signals) -> np.ndarray:
-    from_ends = Ragged(s.step_m, s.offsets).distances_to_ends()
-    at_ends = [(away <= END_S) & np.isfinite(s.step_m) for away in from_ends]
-    return np.column_stack([ratio(total(s.step_m * at, s.offsets), total(at, s.offsets)) for at in at_ends])
 
 
 def _problem(values: int, reach_m: float) -> str:

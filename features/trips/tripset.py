@@ -27,7 +27,6 @@ class TripSet(Recordings):
     features: dict[str, np.ndarray]  # by channel, (trips, features)
     cells: Ragged  # the map cells visited; empty where the true place is unknown
     ends_m: np.ndarray  # (trips, 2, 3): first and last place, or NaN
-    end_speed_mps: np.ndarray  # (trips, 2): a recording that was cut off ends at speed
     week_hour: np.ndarray  # start, in local hours from Monday 00:00, or NaN
 
     # These depend on the fleet, and are empty until a run fills them in.

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit, logit
 
 from models.evidence import Evidence, column_name, column_of, habit_name
 from models.fusion.judge import ALL, LEAST_SHARE, ROUTE, STYLE, Estimates, Judge, Judgement
 from models.fusion.line import rising_line
-from models.fusion.reference import KINDS, STYLE_HABIT, STYLE_LENGTH, STYLE_SCORE, shipped_reference
+from models.fusion.reference import KINDS, ROAMING, STYLE_HABIT, STYLE_LENGTH, STYLE_SCORE, shipped_reference
 from models.fusion.sample import Sample
 from models.fusion.shares import USUAL_SHARE, Share, mixture_weights
 from models.scorers import scorer_named
@@ -20,6 +20,8 @@ PRIOR_TRIPS = 20.0  # the usual share counts as much as this many trips whose dr
 MISFIT_SHARE, MISFIT_PARTS = 0.02, (0.2, 0.5)
 # On vehicles that the reference has not seen, this many more own trips look like strangers' than it expects.
 ODD_TRIPS = 0.01
+IS_STRANGER = np.repeat([False, True, False], [1, len(KINDS), len(ROAMING)])
+ROAMING_SPREAD = 0.3  # of its share among fleets
 PLACES_HABIT = habit_name("places")
 
 
@@ -52,13 +54,13 @@ class Blend:
 @dataclass(frozen=True)
 class ReferenceJudge(Judge):
     blend: Blend
-    kinds: np.ndarray  # each of `KINDS`' share of the strangers
+    weights: np.ndarray  # the share of each kind of trip: usual ones, `KINDS` and `ROAMING`
     least_share: float
 
     def log_ratios(self, evidence: Evidence, folds: np.ndarray) -> dict[str, np.ndarray]:
         style = self.blend.applied(evidence, len(folds))
         views = {ALL: evidence | style, STYLE: style, ROUTE: evidence}
-        return {view: _against(self.kinds, _by_kind(columns, len(folds))) for view, columns in views.items()}
+        return {view: _log_ratio(self.weights, _likelihoods(columns, len(folds))) for view, columns in views.items()}
 
     def judge(self, evidence: Evidence, folds: np.ndarray) -> Judgement:
         log_ratios = self.log_ratios(evidence, folds)
@@ -73,39 +75,42 @@ def fit_reference_judge(sample: Sample, scorers: Sequence[str], given_share: flo
     """The kinds of stranger that a fleet holds, and how many, are those that best explain its evidence."""
     blend = _blend(sample, [name for name in scorers if scorer_named(name).probed])
     filed = sample.take(np.flatnonzero(sample.is_own))
-    by_kind = _by_kind(filed.evidence | blend.applied(filed.evidence, len(filed)), len(filed))
-    known = np.isfinite(by_kind[:, 0])
-    prior = PRIOR_TRIPS * np.r_[1 - USUAL_SHARE, np.full(len(KINDS), USUAL_SHARE / len(KINDS))]
-    weights = mixture_weights(np.c_[np.ones(known.sum()), np.exp(-by_kind[known])], prior)
-    kinds, log_ratio = weights[1:] / weights[1:].sum(), _against(weights[1:] / weights[1:].sum(), by_kind[known])
-    share = _with_interval(float(1 - weights[0]), log_ratio, filed.driver[known])
+    likelihoods = _likelihoods(filed.evidence | blend.applied(filed.evidence, len(filed)), len(filed))
+    known = np.isfinite(likelihoods[:, 0])
+    # Where no style tells roaming from strangers, this prior does.
+    cases = np.r_[likelihoods[known], [IS_STRANGER, ~IS_STRANGER]]
+    mixture = mixture_weights(cases, np.r_[np.ones(known.sum()), PRIOR_TRIPS * USUAL_SHARE, PRIOR_TRIPS * (1 - USUAL_SHARE)])
+    share, log_ratio = _share(mixture, likelihoods[known], filed.driver[known]), _log_ratio(mixture, likelihoods[known])
 
     # Each filed trip stands for strangers too, by the chance that it is one.
     foreign = expit(logit(share.estimate) - log_ratio)
     sides, weights = np.repeat([True, False], len(foreign)), np.r_[np.ones(len(foreign)), foreign]
     estimates = Estimates.of(np.tile(log_ratio, 2), sides, weights, share, is_bound=False, trusted=True)
     assumed = min(share.estimate, 0.5) if given_share is None else given_share
-    return ReferenceJudge(assumed, estimates, blend, kinds, min(assumed, (share.low + share.estimate) / 2))
+    return ReferenceJudge(assumed, estimates, blend, mixture, min(assumed, (share.low + share.estimate) / 2))
 
 
-def _by_kind(evidence: Evidence, rows: int) -> np.ndarray:
+def _likelihoods(evidence: Evidence, rows: int) -> np.ndarray:
+    """For each row, of each kind of trip, up to a factor. NaN for a row with no evidence."""
     known = np.isfinite(column_of(evidence, STYLE_SCORE, rows)) | np.isfinite(column_of(evidence, PLACES_HABIT, rows))
-    log_ratios = shipped_reference().log_ratios(evidence, rows)
-    odd = np.log(1 - ODD_TRIPS + ODD_TRIPS * np.exp(-log_ratios).mean(axis=1, keepdims=True))
-    return np.where(known[:, None], log_ratios + odd, np.nan)
+    others = np.exp(-shipped_reference().log_ratios(evidence, rows))
+    usual = 1 - ODD_TRIPS + ODD_TRIPS * others[:, : len(KINDS)].mean(axis=1)
+    return np.where(known[:, None], np.column_stack([usual, others]), np.nan)
 
 
-def _against(kinds: np.ndarray, by_kind: np.ndarray) -> np.ndarray:
-    return -logsumexp(np.log(kinds) - by_kind, axis=1)
+def _log_ratio(weights: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
+    own, stranger = (likelihoods @ (weights * side) / (weights @ side) for side in (~IS_STRANGER, IS_STRANGER))
+    return np.log(own / stranger)
 
 
-def _with_interval(share: float, log_ratio: np.ndarray, driver: np.ndarray) -> Share:
-    """Sampling error, in which a driver's trips err together, and an allowance for the reference's misfit."""
-    stranger = np.exp(-log_ratio)
-    slopes = (stranger - 1) / (1 - share + share * stranger)
-    information = slopes @ slopes + PRIOR_TRIPS / (USUAL_SHARE * (1 - USUAL_SHARE))
-    by_driver = np.bincount(driver, slopes)
-    error = np.sqrt(max(by_driver @ by_driver, information)) / information
+def _share(weights: np.ndarray, likelihoods: np.ndarray, driver: np.ndarray) -> Share:
+    """Its interval allows for sampling error, in which a driver's trips err together, and for the reference's misfit."""
+    share, counted = float(weights @ IS_STRANGER), IS_STRANGER[1:]
+    slopes = (likelihoods[:, 1:] - likelihoods[:, :1]) / (likelihoods @ weights)[:, None]
+    prior = np.outer(counted, counted) * PRIOR_TRIPS / USUAL_SHARE + np.eye(len(counted)) / ROAMING_SPREAD**2
+    influence = np.linalg.solve(slopes.T @ slopes + prior, counted)
+    by_driver = np.bincount(driver, (slopes - slopes.mean(axis=0)) @ influence)
+    error = np.sqrt(max(by_driver @ by_driver, counted @ influence))
     below, above = (float(np.hypot(1.96 * error, MISFIT_SHARE + part * share)) for part in MISFIT_PARTS)
     return Share(share, max(share - below, 0), min(share + above, 1))
 

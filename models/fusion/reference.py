@@ -15,6 +15,9 @@ from models.evidence import Evidence, column_of
 FILE = "strangers.npz"
 # Anyone in town; someone whose trip starts or ends in the driver's streets; and at the very spot where the car stood.
 KINDS = ("town", "neighbourhood", "doorstep")
+# Some fleets' drivers roam more than the reference's. Their further trips go where a stranger's would, in town or from
+# their own streets, but in their own style: as it shows on new roads in the reference, or as clearly as ever.
+ROAMING = ("in town, as on new roads", "from home, as on new roads", "in town, as ever", "from home, as ever")
 STYLE_SCORE, STYLE_HABIT, STYLE_LENGTH = "style.score", "style.folder", "style.log_moving_s"
 
 
@@ -36,7 +39,7 @@ class Reference:
         return np.hstack([np.nan_to_num(standard), np.isnan(table[:, self.optional])], dtype=np.float32)
 
     def log_ratios(self, evidence: Evidence, rows: int) -> np.ndarray:
-        """Shape (rows, KINDS): the log likelihood ratio of the driver against each kind of stranger."""
+        """The log likelihood ratio of a usual trip against each of `KINDS` and then `ROAMING`, a column for each."""
         values = self.inputs(evidence, rows)
         for layer, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
             values = (np.tanh(values) if layer else values) @ weights + biases

@@ -13,7 +13,8 @@ TAIL = 0.3  # of the probes: low enough that few own trips reach it, high enough
 CLEAR = 0.95  # a trip above this share of the probes stands clear of them
 CLEAR_SHARES = (0.2, 0.5)  # a folder with the first share of such trips says nothing; with the second, all it can
 OWN_SPREAD = 1.4  # own trips' scores vary at most this much more than strangers' on real fleets
-MIXTURE_STEPS = 400
+SEEN_OF_EACH = 0.25  # no kind of a mixture is ruled out: this many cases of each are imagined
+MOST_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,15 @@ def least_share(bound: Share, clean_auc: float) -> float:
     return float(max((bound.low - own_in_tail) / (1 - own_in_tail), 0))
 
 
-def mixture_weights(likelihoods: np.ndarray, prior_counts: np.ndarray) -> np.ndarray:
-    """The likeliest share of each kind, from (cases, kinds) likelihoods and so many imagined cases of each."""
-    weights = prior_counts / prior_counts.sum()
-    for _ in range(MIXTURE_STEPS):
-        expected = weights * ((1 / (likelihoods @ weights)) @ likelihoods) + prior_counts
-        weights = expected / expected.sum()
-    return weights
+def mixture_weights(likelihoods: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The likeliest share of each kind. `likelihoods` is (cases, kinds), and each case is seen `counts` times."""
+    kinds = likelihoods.shape[1]
+    weights, total = np.full(kinds, 1 / kinds), counts.sum() + kinds * SEEN_OF_EACH
+    for _ in range(MOST_STEPS):  # Newton's, on weights that come to sum to 1 by themselves
+        slopes = likelihoods / (likelihoods @ weights)[:, None]
+        gradient = counts @ slopes + SEEN_OF_EACH / weights - total
+        step = np.linalg.solve(slopes.T * counts @ slopes + np.diag(SEEN_OF_EACH / weights**2), gradient)
+        weights = weights + step / max(1, 1.5 * (-step / weights).max())
+        if step @ gradient < 1e-9:
+            break
+    return weights / weights.sum()

@@ -62,9 +62,9 @@ def test_the_share_lies_between_its_least_and_its_bound(share):
 
 
 def test_mixture_weights_by_hand():
-    """Three cases that only the first kind explains, one that only the second does, and one imagined of each."""
+    """Three cases that only the first kind explains, two that only the second does, and a quarter imagined of each."""
     likelihoods = np.array([[1.0, 0], [2, 0], [5, 0], [0, 3]])
-    assert mixture_weights(likelihoods, np.ones(2)) == pytest.approx([4 / 6, 2 / 6])
+    assert mixture_weights(likelihoods, np.array([1, 1, 1, 2])) == pytest.approx([3.25 / 5.5, 2.25 / 5.5])
 
 
 def test_findings_stop_at_the_stated_rate_of_false_ones():

@@ -90,15 +90,12 @@ def _columns(trips: TripSet, comparison: Comparison, may_see: np.ndarray) -> Evi
 
 def _context(trips: TripSet, seen: np.ndarray, order: np.ndarray) -> Evidence:
     interval_s = trips.logging[POSITION][:, 0] if POSITION in trips.logging else np.full(len(trips), np.nan)
-    speeds = _in_order(np.log1p(np.nan_to_num(trips.end_speed_mps)), order)
     return {
         "log_trips": np.log(seen),
         "log_cells": np.log(trips.cells.lengths),
         "log_displacement": np.log(np.linalg.norm(trips.ends_m[:, 1] - trips.ends_m[:, 0], axis=1) + 100),
         "log_interval": np.log(np.fmax(interval_s, 3)),  # fixes any closer than this show the same cells
         "starts_at_better_known": 1.0 * (order[:, 0] == 0),
-        "speed_at_better_known": speeds[0],
-        "speed_at_less_known": speeds[1],
     }
 
 
