@@ -15,7 +15,7 @@ FLAG_BELOW = 0.5  # more likely foreign than not
 FALSE_FINDINGS = 0.01  # the share of own trips that may get each finding
 NOBODY_KNOWN = -1
 
-PRIOR_FOLDERS = np.array([9.0, 0.75])  # honest and shared: what is assumed of a fleet before its own folders speak
+PRIOR_FOLDERS = np.array([12.0, 0.25])  # honest and shared: what is assumed of a fleet before its own folders speak
 LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to show a second driver tomorrow
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
 RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
@@ -77,6 +77,7 @@ def decide(
     chances = np.column_stack([by_person * not_stranger[:, None], 1 - not_stranger])
     drives = np.zeros(len(labels), DRIVE)
     drives["prob"], drives["has_evidence"] = chances[:, NAMED], np.isfinite(judgement.prob[ALL]) | (labels >= 0)
+    drives["prob"][~drives["has_evidence"]] = 1 - share
     drives["person"] = np.where(chances.argmax(axis=1) < by_person.shape[1], chances.argmax(axis=1), NOBODY_KNOWN)
     drives["person_prob"] = chances.max(axis=1)
     drives["cautious_prob"] = by_person[:, NAMED] * regular(judgement.cautious_prob[ALL])

@@ -133,7 +133,8 @@ def _strangers(
     loggers: np.ndarray,
     rng: np.random.Generator,
 ) -> TripSet:
-    doorsteps_m = rng.choice(parked_m, count) + rng.normal(0, PARKING_M, (count, 3))
+    doorsteps_m = rng.choice(parked_m if KINDS[kind] == "doorstep" else folder.ends_m.reshape(-1, 3), count)
+    doorsteps_m += rng.normal(0, PARKING_M, (count, 3))
     if KINDS[kind] == "town":
         trips = rng.choice(outside, count, replace=False)
     else:

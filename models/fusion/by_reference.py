@@ -14,12 +14,14 @@ from models.fusion.sample import Sample
 from models.fusion.shares import USUAL_SHARE, Share, mixture_weights
 from models.scorers import scorer_named
 
-PRIOR_TRIPS = 20.0  # the usual share counts as much as this many trips whose driver is known
+PRIOR_TRIPS = 40.0  # the usual share counts as much as this many trips whose driver is known
 # How far the estimate may be out because a fleet is unlike the reference: in points, and as parts of itself,
 # downward and upward. Strangers who are harder to spot than any that it knows are counted too few.
 MISFIT_SHARE, MISFIT_PARTS = 0.02, (0.2, 0.5)
 # On vehicles that the reference has not seen, this many more own trips look like strangers' than it expects.
 ODD_TRIPS = 0.01
+GOES_AS = [0, 1, 0, 2]  # for each of `ROAMING`, the one of `KINDS` whose places it has
+PRIOR_KINDS = np.array([0.7, 0.15, 0.15])
 IS_STRANGER = np.repeat([False, True, False], [1, len(KINDS), len(ROAMING)])
 ROAMING_SPREAD = 0.3  # of its share among fleets
 PLACES_HABIT = habit_name("places")
@@ -78,8 +80,9 @@ def fit_reference_judge(sample: Sample, scorers: Sequence[str], given_share: flo
     likelihoods = _likelihoods(filed.evidence | blend.applied(filed.evidence, len(filed)), len(filed))
     known = np.isfinite(likelihoods[:, 0])
     # Where no style tells roaming from strangers, this prior does.
-    cases = np.r_[likelihoods[known], [IS_STRANGER, ~IS_STRANGER]]
-    mixture = mixture_weights(cases, np.r_[np.ones(known.sum()), PRIOR_TRIPS * USUAL_SHARE, PRIOR_TRIPS * (1 - USUAL_SHARE)])
+    imagined = np.r_[[~IS_STRANGER], np.eye(len(IS_STRANGER))[IS_STRANGER]]
+    counts = np.r_[np.ones(known.sum()), PRIOR_TRIPS * np.r_[1 - USUAL_SHARE, USUAL_SHARE * PRIOR_KINDS]]
+    mixture = mixture_weights(np.r_[likelihoods[known], imagined], counts)
     share, log_ratio = _share(mixture, likelihoods[known], filed.driver[known]), _log_ratio(mixture, likelihoods[known])
 
     # Each filed trip stands for strangers too, by the chance that it is one.
@@ -94,6 +97,9 @@ def _likelihoods(evidence: Evidence, rows: int) -> np.ndarray:
     """For each row, of each kind of trip, up to a factor. NaN for a row with no evidence."""
     known = np.isfinite(column_of(evidence, STYLE_SCORE, rows)) | np.isfinite(column_of(evidence, PLACES_HABIT, rows))
     others = np.exp(-shipped_reference().log_ratios(evidence, rows))
+    # Only style tells roaming from strangers. Without it the two are one, whatever the networks' noise says.
+    no_style = np.isnan(column_of(evidence, STYLE_SCORE, rows))
+    others[no_style, len(KINDS) :] = others[no_style][:, GOES_AS]
     usual = 1 - ODD_TRIPS + ODD_TRIPS * others[:, : len(KINDS)].mean(axis=1)
     return np.where(known[:, None], np.column_stack([usual, others]), np.nan)
 

@@ -122,12 +122,12 @@ def _extended(cache: Path, pause_s: float, item: tuple[IndexedFolder | None, Ind
 def _with_trips(driver: str, load: Callable[[], TripSet], load_new: Callable[[], TripSet], pause_s: float) -> TripSet:
     stored, new = load(), load_new()
     row_of_name = {name: row for row, name in enumerate(stored.name.tolist())}
-    unnamed_ends_s = np.where(_named_by_start(stored), stored.instant_s[:, 1], np.nan)
+    unnamed_s = np.where(_named_by_start(stored)[:, None], stored.instant_s, np.nan)
     completed: dict[int, TripSet] = {}
     added = []
     for row, (name, by_start) in enumerate(zip(new.name.tolist(), _named_by_start(new), strict=True)):
         # With no trip ids, the rest of a drive goes by another name. It starts before a pause could end the trip.
-        follows = by_start & (np.abs(new.instant_s[row, 0] - unnamed_ends_s) <= pause_s)
+        follows = by_start & (unnamed_s[:, 0] <= new.instant_s[row, 0]) & (new.instant_s[row, 0] <= unnamed_s[:, 1] + pause_s)
         partner = row_of_name.get(name, int(follows.argmax()) if follows.any() else -1)
         if partner < 0:
             added.append(row)

@@ -6,16 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from features.families.summaries import Series
-from features.families.table import feature_columns
+from features.families.table import feature_columns, feature_table
 from features.trips.describe import describe
 from features.trips.path import paths
 from features.trips.ragged import Ragged
-from features.trips.signals import steps
+from features.trips.signals import signals, steps
 from features.trips.trip import POSITION, Trip
 
 
 def named(*trips):
-    return dict(zip(feature_columns(), describe(trips).features[POSITION][-1], strict=True))
+    """From exact positions: `describe` keeps them to a centimetre."""
+    s = signals(Ragged.of([trip.xy_m for trip in trips]), np.concatenate([trip.observed for trip in trips]))
+    return dict(zip(feature_columns(), feature_table(s)[-1], strict=True))
 
 
 def along(speeds):

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from features.trips.describe import describe
-from models.case import Case, Forest
-from models.scorers.routes.evidence import ROUTES
+from models.comparison import Comparison, Forest, Plan
+from models.scorers.routes.evidence import SCORER
 from models.scorers.routes.rays import rays
 from models.scorers.routes.stretches import aligned, shared_stretches
 
@@ -25,7 +25,7 @@ def driven(metres, seed, speed=11):
 
 def evidence(trip_at, own, strangers):
     own, strangers = (describe([trip_at(z) for z in side]) for side in (own, strangers))
-    return ROUTES.fit(Case(own, strangers, len(strangers), Forest(10, 3, 1), 0))[0]
+    return SCORER.fit(Comparison(own, strangers, len(strangers), (), Plan((), 0, 0, Forest(0, 0, 0), 0)))[0]
 
 
 @given(st.integers(0, 999), st.booleans(), st.booleans(), st.integers(0, 500), st.integers(7, 18))

@@ -39,7 +39,7 @@ def town_scores(towns, quick):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory, quick):
     options = {"shared_cars": 0.25, "handovers": 0.17, "clean_cars": 0.58, "speed": True}
-    return simulated(tmp_path_factory, quick, drivers=12, trips=70, towns=3, **options)
+    return simulated(tmp_path_factory, quick, drivers=12, trips=80, towns=3, foreign_share=0.13, **options)
 
 
 def test_with_a_town_each_the_printed_figures_are_true(towns, town_scores):
@@ -164,7 +164,7 @@ def test_labels_name_the_people_of_a_policy(shared, tmp_path, quick):
 
     scores = fleet.update(labels=tmp_path / "labels.csv")
     found = scores.trips.loc[theirs.index]
-    assert found["prob"][labels.index].tolist() == labels["own"].tolist() and scores.drivers["driver"][0] == car
+    assert found["prob"][labels.index].tolist() == labels["own"].tolist() and scores.drivers["driver"][0] == str(car)
     assert (found["person"] == np.where(theirs["own"], str(car), "Partner")).mean() > 0.8
     assert set(fleet.predict(new, identify=True).trips["resembles"]) <= {str(car), "Partner", ""}
     with pytest.raises(InputError, match="has no trip '999'"):

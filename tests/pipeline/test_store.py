@@ -105,7 +105,7 @@ def test_removal_leaves_nothing_in_the_store_an_unnamed_background_or_the_cache(
     options, path = quick | {"cache_dir": tmp_path / "cache"}, tmp_path / "a.fleet"
     pipeline.fit(fleet / "drivers", path, tmp_path / "others", model="kernel", **options)
     theirs = next(d.folder for d in open_store(path).derived[0].drivers if d.folder.driver == "2")
-    given, keys = theirs.load.content("given")[200:300], set(theirs.index["key"].tolist())
+    given, keys = theirs.load.content("given")[-2000:-1960], set(theirs.index["key"].tolist())
     assert given in path.read_bytes() and keys <= stored_keys(path) and list((tmp_path / "cache").rglob("*.zip"))
 
     assert len(pipeline.update(path, remove=["2"], remove_trips=["3_1"], **options).trips) == 400 - 51
