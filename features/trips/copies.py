@@ -20,7 +20,7 @@ CHORD_S = 8  # progress is compared over this long, in which rounded positions e
 SAME_CHORD_M = 1.6  # positions rounded to a metre move a chord by less
 MEAN_CHORD_ERROR_M = 0.6
 LEAST_VARIATION_M = 5.0  # any two steady cruises are alike
-SHORTEST_LIKENESS_S = 60
+SHORTEST_LIKENESS_S = 80  # on the move. One driver pulls away from two red lights much alike
 LOOKUP_STEPS_S = (0, 16, 32)  # the chords by which a moment is looked up
 LOOKUP_CELL_M = 4.0
 MOVING_CHORD_M = 15.0
@@ -166,7 +166,8 @@ def _alike(a_m: np.ndarray, b_m: np.ndarray) -> bool:
         error_m += abs(a_m[i] - b_m[i])
         if error_m > allowed_m:
             return False
-    return len(a_m) >= SHORTEST_LIKENESS_S and a_m.std() > LEAST_VARIATION_M
+    moving_m = a_m[a_m >= MOVING_CHORD_M]
+    return len(moving_m) >= SHORTEST_LIKENESS_S and moving_m.std() > LEAST_VARIATION_M
 
 
 def _components(count: int, pairs: np.ndarray) -> np.ndarray:
