@@ -33,11 +33,6 @@ class Ragged:
     def item_of_value(self) -> np.ndarray:
         return np.repeat(np.arange(len(self)), self.lengths)
 
-    def distances_to_ends(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each value, how many of its item's come before it, and how many after."""
-        index, item = np.arange(len(self.values)), self.item_of_value
-        return index - self.offsets[item], self.offsets[item + 1] - 1 - index
-
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

@@ -4,8 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from features.trips.describe import describe
+from features.trips.path import paths
+from features.trips.ragged import Ragged
 from models.comparison import Comparison, Forest, Plan
 from models.scorers.routes.evidence import SCORER
+from models.scorers.routes.neighbours import nearest
 from models.scorers.routes.rays import rays
 from models.scorers.routes.stretches import aligned, shared_stretches
 
@@ -41,6 +44,29 @@ def test_a_road_is_found_however_it_is_disguised(trip_at, seed, mirror, reverse,
     # The slow check: every aligned point lies beside some point of the other path.
     placed = aligned(query[0]["at_m"][best["first"] : best["last"]], best)
     assert np.median(np.abs(placed[:, None] - target[0]["at_m"]).min(axis=1)) < 8
+
+
+@given(st.integers(0, 999), st.integers(1, 200), st.integers(1, 6), st.sampled_from([1, 3, 50]))
+def test_neighbours_match_a_full_search(seed, size, count, radius):
+    rng = np.random.default_rng(seed)
+    queries, targets = (rng.integers(-2, 3, (n, 7)).astype(np.float32) * np.float32([4] + [1] * 6) for n in (20, size))
+    every = ((queries[:, None] - targets) ** 2).sum(axis=2)
+    expected = np.sort(np.c_[every, np.full((20, count), radius**2)], axis=1)[:, :count]
+    squares, rows = nearest(queries, targets, count, radius)
+    np.testing.assert_array_equal(squares, expected)
+    np.testing.assert_array_equal(np.where(rows < 0, radius**2, np.take_along_axis(every, rows, 1)), expected)
+    assert all(len(set(row[row >= 0])) == (found < radius**2).sum() for row, found in zip(rows, squares, strict=True))
+
+
+def test_rays_of_one_corner_worked_by_hand():
+    corner = np.r_[np.arange(-300, 0, 10), 1j * np.arange(0, 1000, 10)]
+    corner[50:] = corner[50] + (corner[50:] - corner[50]) * -1j  # a second corner, 200 m on, and back to the east
+    found = rays(paths(Ragged.of([np.c_[corner.real, corner.imag]])))
+    (shape,) = found.shapes[(found.anchors[:, 1] == 30) & (found.shapes[:, 0] < 1000)]
+    chord = 360 + 200j
+    ahead = np.array([110j, 20 + 200j, 130 + 200j, 240 + 200j]) * abs(chord) / chord
+    assert shape[:2] == pytest.approx([abs(chord), -50 * 360 / abs(chord)])
+    assert np.abs(shape[2:]) == pytest.approx([50 * 200 / abs(chord), *ahead.imag])
 
 
 def test_only_repeated_roads_match(trip_at):

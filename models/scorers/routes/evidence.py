@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from scipy.special import expit
 
+from features.families.reductions import total
 from features.trips.path import STEP_M, bendiness
 from features.trips.ragged import Ragged
 from features.trips.tripset import TripSet
@@ -17,8 +18,9 @@ from models.scorers.routes.stretches import aligned, shared_stretches
 from models.scorers.scorer import BEST_MATCH, Available, Scorer
 
 # A stretch's strength is its bendiness, discounted by its misfit. Two corners a block apart make about 8.
-WEAKEST = 4.0  # below this a stretch is dropped
-ENDS_STRENGTH = 11.0  # where the trips' ends coincide as well, a weaker stretch will do
+WEAKEST = 2.5  # below this a stretch is dropped; a weak one still shows whether the trips' ends coincide
+ENDS_STRENGTH = 9.0  # where the trips' ends coincide as well, a weaker stretch will do
+FAINT_STRENGTH = 11.0  # a weaker stretch says nothing of the road itself
 ROAD_STRENGTH = 13.0  # about as likely real as chance
 MATCH_STRENGTH = 16.0  # counted as a match in the details
 END_SCALES_M = (40, 200)  # the same car park; the same neighbourhood
@@ -43,12 +45,14 @@ class _Matches:
 def _match(queries: Ragged, folder: Ragged, folder_rays: Rays) -> _Matches:
     found = shared_stretches(queries, folder_rays if queries is folder else rays(queries), folder, folder_rays)
     bend = bendiness(queries)
-    bent = np.r_[0, np.cumsum(bend)]
+    bent = np.cumsum(bend)
     # The points where two roads part bend, but not alike, so they do not count.
-    strength = (bent[found["last"] - 1] - bent[found["first"] + 2]) * 4 / (found["misfit_m"] + 1)
-    found, strength = found[strength > WEAKEST], strength[strength > WEAKEST]
-    gaps_m = np.abs(aligned(_ends(queries, found["query"]), found)[:, None] - _ends(folder, found["target"]))
-    return _Matches(queries, bend, found, strength, gaps_m.min(axis=1), 2 * found["target"] + gaps_m.argmin(axis=1))
+    strength = (bent[found["last"] - 2] - bent[found["first"] + 1]) * 4 / (found["misfit_m"] + 1)
+    found, strength = found.compress(strength > WEAKEST), strength[strength > WEAKEST]
+    ends_m = aligned(_ends(queries, found["query"]), found)
+    to_start_m, to_end_m = (np.abs(ends_m - end_m) for end_m in _ends(folder, found["target"]))
+    nearer_end = 2 * found["target"] + (to_end_m < to_start_m)
+    return _Matches(queries, bend, found, strength, np.minimum(to_start_m, to_end_m), nearer_end)
 
 
 def _ends(paths: Ragged, trips: np.ndarray) -> np.ndarray:
@@ -114,10 +118,7 @@ class Routes(Scorer):
 def _columns(matches: _Matches, folder_size: int, users: Users, themselves: Users | None = None) -> Evidence:
     """`themselves` is what each stretch's own driver added to the counts of `users`."""
     paths, bend, found, strength = matches.paths, matches.bend, matches.stretches, matches.strength
-    trips, query, point_trip = len(paths), found["query"], paths.item_of_value
-
-    def over_points(values: np.ndarray) -> np.ndarray:
-        return np.bincount(point_trip, values, trips)
+    trips, query = len(paths), found["query"]
 
     def best(values: np.ndarray) -> np.ndarray:
         highest = np.zeros(trips)
@@ -128,16 +129,24 @@ def _columns(matches: _Matches, folder_size: int, users: Users, themselves: User
         strangers = weighted_strangers / (own_users + 1e-9)
         return np.log((own_users / folder_size + floor) / (strangers / users.probes + floor))
 
-    belief = np.where(strength > ENDS_STRENGTH, expit((strength - ROAD_STRENGTH) / 2), 0)
+    belief = np.where(strength > FAINT_STRENGTH, expit((strength - ROAD_STRENGTH) / 2), 0)
     itself = themselves.roads if themselves else np.zeros(len(found))
     own_users, strangers, rarity = _along(found, belief, users.roads, itself, len(bend))
-    road_ratio, total_bend = log_ratio(own_users, strangers, ROAD_FLOOR), over_points(bend) + 1
-    road_at_ends = [over_points(road_ratio * (steps < END_POINTS)) / END_POINTS for steps in paths.distances_to_ends()]
+    shared = np.flatnonzero(own_users > 0)  # the other points add nothing
+    trip = np.searchsorted(paths.offsets, shared, "right") - 1
+
+    def over_points(values: np.ndarray) -> np.ndarray:
+        return np.bincount(trip, values, trips)
+
+    road_ratio = log_ratio(own_users[shared], strangers[shared], ROAD_FLOOR)
+    total_bend = total(bend, paths.offsets) + 1
+    to_ends = shared - paths.offsets[trip], paths.offsets[trip + 1] - 1 - shared
+    road_at_ends = [over_points(road_ratio * (steps < END_POINTS)) / END_POINTS for steps in to_ends]
     columns = {
         "best_stretch": np.log1p(best(strength)),
         "same_pace": np.log1p(best(strength / (1 + found["speed_gap_mps"]))),
-        "rare_roads": over_points(rarity * bend) / total_bend,
-        "usual_roads": over_points(road_ratio * bend) / total_bend,
+        "rare_roads": over_points(rarity[shared] * bend[shared]) / total_bend,
+        "usual_roads": over_points(road_ratio * bend[shared]) / total_bend,
         "usual_road_at_end": np.maximum(*road_at_ends),
         "log_bend": np.log(total_bend),
     }

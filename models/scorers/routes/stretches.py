@@ -8,13 +8,14 @@ from features.trips.ragged import Ragged
 from models.scorers.routes.rays import Rays, candidates
 
 PARTED_M = 16.0  # wider than lanes and GPS noise, narrower than the next street
-STRIDE = 2  # every second point is enough to follow a road
+SLIPPED_M = 22.0  # along the road, where a cut corner adds to the gap
+STRIDE = 3  # every third point is enough to follow a road
 PATIENCE = 1  # points in a row that may stray, as on a cut corner, before the paths count as parted
-FIRST_FIT = 20  # the chord across this many points, the shortest ray, gives the first alignment
+FIRST_FIT = 20  # the chord across this many points gives the first alignment
 SEED_ANGLE_RAD = 0.04  # how far that alignment may be out
 SEED_SHIFT_M = 7.0
-NOISE_M = 7.0  # of one point across the road; generous, since neighbours err together
-DRIFT_M = 0.25  # of GPS from one point to the next
+NOISE_M = 5.7  # of one point across the road; generous, since neighbours err together
+DRIFT_M = 0.3  # of GPS from one point to the next
 SHORTEST = 25  # points; shorter stretches fit by chance
 
 # Points are indices into the paths' values. `last` is inclusive, and `target_first` lies opposite `first`.
@@ -28,7 +29,7 @@ STRETCH = np.dtype(
 def shared_stretches(queries: Ragged, query_rays: Rays, targets: Ragged, target_rays: Rays) -> np.ndarray:
     """`STRETCH` records, grouped by query and then target. A set of paths matched with itself skips each trip's own."""
     seeds = candidates(query_rays, target_rays, same_trips=queries is targets)
-    stretches = np.zeros(len(seeds), STRETCH)
+    stretches = np.empty(len(seeds), STRETCH)
     count = _grow_all(seeds, queries.values, queries.offsets, targets.values, targets.offsets, stretches)
     return stretches[:count]
 
@@ -48,7 +49,8 @@ def _grow_all(
     stretches: np.ndarray,
 ) -> int:
     count = 0
-    for seed in seeds:
+    for n in range(len(seeds)):
+        seed = seeds[n]
         query, target, i, j = seed[0], seed[1], seed[2], seed[3]
         covered, k = False, count - 1
         while k >= 0 and stretches[k].query == query and stretches[k].target == target and not covered:
@@ -68,7 +70,7 @@ def _grow_all(
     return count
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _grow(
     seed: np.ndarray, queries: np.ndarray, targets: np.ndarray, bounds: tuple[int, int, int, int], out: np.record
 ) -> None:
@@ -78,40 +80,41 @@ def _grow(
     q = targets[seed_j + FIRST_FIT * lead * direction].at_m - targets[seed_j].at_m
     rotation, shift = q * complex(p.real, -mirror * p.imag), complex(targets[seed_j].at_m)
 
+    rotation *= 1 / np.sqrt(_square(rotation) + 1e-12)
+
     # A Kalman filter over (angle, x, y). Each point tells only its distance across the road, so a slip along a
     # straight is put right at the next bend. These are the six entries of the filter's covariance.
     aa, xx, yy, ax, ay, xy = SEED_ANGLE_RAD**2, SEED_SHIFT_M**2, SEED_SHIFT_M**2, 0.0, 0.0, 0.0
     squares, speed_gaps, points = 0.0, 0.0, 0
     for way in (lead, -lead):
-        i, j, j_step, strays = seed_i, seed_j, way * direction, 0
+        i, j, j_step, strays, stride = seed_i, seed_j, way * direction, 0, STRIDE
         end_i, end_j = i, j
-        while strays <= PATIENCE and bounds[0] <= i + STRIDE * way < bounds[1] and bounds[2] <= j + j_step < bounds[3]:
-            i += STRIDE * way
-            p = queries[i].at_m - origin
-            rotation *= 1 / np.sqrt(_square(rotation) + 1e-12)
+        while strays <= PATIENCE:
+            i, j = i + STRIDE * way, j + stride * j_step
+            if not (bounds[0] <= i < bounds[1] and bounds[2] <= j + j_step < bounds[3]):
+                break
+            here, there = queries[np.uint64(i)], targets[np.uint64(j)]  # unsigned indices need no check for wrapping
+            p = here.at_m - origin
             arm = rotation * complex(p.real, mirror * p.imag)
-            # Drop the point onto the target's road, moving on while it lies beyond the present segment.
-            for tries in range(3 * STRIDE):
-                segment = targets[j + j_step].at_m - targets[j].at_m  # shorter than a step on a tight turn
-                segment_m = np.sqrt(_square(segment))
-                heading = segment * (1 / segment_m) if segment_m > 0 else 1 + 0j
-                gap = (arm + shift - targets[j].at_m) * heading.conjugate()  # along the road, and across it
-                if gap.real < segment_m or tries == 3 * STRIDE - 1 or not bounds[2] <= j + 2 * j_step < bounds[3]:
-                    break
-                j += j_step
+            segment = targets[np.uint64(j + j_step)].at_m - there.at_m  # shorter than a step on a tight turn
+            heading = segment * (np.float32(1) / np.sqrt(_square(segment) + np.float32(1e-6)))
+            gap = (arm + shift - there.at_m) * heading.conjugate()  # along the road, and across it
+            # A point that lies beyond its segment, or short of it, changes the target's next stride.
+            stride = STRIDE + (gap.real > STEP_M) - (gap.real < 0)
             hx, hy, ha = -heading.imag, heading.real, (arm * heading.conjugate()).real
             ka, kx, ky = aa * ha + ax * hx + ay * hy, ax * ha + xx * hx + xy * hy, ay * ha + xy * hx + yy * hy
             doubt = ka * ha + kx * hx + ky * hy
-            if gap.imag**2 > PARTED_M**2 + 2 * doubt or abs(gap.real - STEP_M / 2) > PARTED_M:
+            if gap.imag**2 > PARTED_M**2 + 2 * doubt or abs(gap.real - STEP_M / 2) > SLIPPED_M:
                 strays += 1
                 continue
             gain = 1 / (doubt + NOISE_M**2)
-            rotation *= complex(1, -ka * gain * gap.imag)
+            angle = -ka * gain * gap.imag
+            rotation *= complex(1 - angle * angle / 2, angle)  # stays a unit without a square root
             shift -= complex(kx, ky) * (gain * gap.imag)
             aa, xx, yy = aa - ka * ka * gain, xx - kx * kx * gain + DRIFT_M**2, yy - ky * ky * gain + DRIFT_M**2
             ax, ay, xy = ax - ka * kx * gain, ay - ka * ky * gain, xy - kx * ky * gain
             squares += gap.imag**2 * gain * NOISE_M**2
-            speed_gaps += abs(queries[i].speed_mps - targets[j].speed_mps)
+            speed_gaps += abs(here.speed_mps - there.speed_mps)
             end_i, end_j, strays, points = i, j, 0, points + 1
         if way > 0:
             out.last, out.target_last = end_i, end_j
