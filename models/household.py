@@ -28,9 +28,12 @@ class Household:
         return bool((self.labels > NAMED).any())
 
     @property
-    def unlabelled_log_ratio(self) -> float:
-        """What the folder says of how common second drivers are. Labels are seldom a fair sample."""
-        return 0.0 if self.confirmed else self.people.log_ratio
+    def standing(self) -> tuple[float, float] | None:
+        """The log ratio and the honest tail, from which to tell how common second drivers are.
+
+        None if labels settle it, since those are seldom a fair sample.
+        """
+        return None if self.confirmed or not len(self.labels) else (self.people.log_ratio, self.people.honest_tail)
 
 
 def find_household(drives: TripSet, spaces: Sequence[LoggerSpace], driver: str, labels: Mapping[int, str]) -> Household:

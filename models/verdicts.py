@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from models.fusion.curves import INTERVAL
 from models.fusion.judge import ALL, LEAST_SHARE, LIKELIHOOD_RATIO_BOUNDS, ROUTE, STYLE, Judge, Judgement
 from models.fusion.shares import Share, mixture_weights
 from models.household import NAMED, Household
@@ -17,6 +16,11 @@ NOBODY_KNOWN = -1
 
 PRIOR_FOLDERS = np.array([12.0, 0.25])  # honest and shared: what is assumed of a fleet before its own folders speak
 LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to show a second driver tomorrow
+# Of shared folders at least this part stand out from honest ones: their tails are then like a uniform number's
+# fifth power.
+STANDING_OUT, TAIL_POWER = 0.5, 0.2
+GATE = 1.0
+DRIVER_INTERVAL = (0.05, 0.95)
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
 RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
 RATE_EDGES = np.r_[0, (RATES[1:] + RATES[:-1]) / 2, 1]
@@ -55,9 +59,15 @@ class Verdict:
     regular_share: float  # of trips, expected to be other regular drivers'
 
 
-def shared_prevalence(log_ratios: np.ndarray) -> float:
-    likelihoods = np.r_[np.column_stack([expit(-log_ratios), expit(log_ratios)]), np.eye(2)]
-    return max(float(mixture_weights(likelihoods, np.r_[np.ones(len(log_ratios)), PRIOR_FOLDERS])[1]), LEAST_PREVALENCE)
+def shared_prevalence(log_ratios: np.ndarray, honest_tails: np.ndarray) -> float:
+    """Many faint log ratios that are all a little too high would add up, so enough folders must also stand out."""
+
+    def likeliest(log_ratios: np.ndarray) -> float:
+        likelihoods = np.r_[np.column_stack([expit(-log_ratios), expit(log_ratios)]), np.eye(2)]
+        return float(mixture_weights(likelihoods, np.r_[np.ones(len(log_ratios)), PRIOR_FOLDERS])[1])
+
+    standing_out = likeliest(np.log(TAIL_POWER) + (TAIL_POWER - 1) * np.log(honest_tails.clip(1e-12)))
+    return max(min(likeliest(log_ratios), standing_out / STANDING_OUT), LEAST_PREVALENCE)
 
 
 def decide(
@@ -66,8 +76,10 @@ def decide(
     """`DRIVE` records for one folder's drives, and its verdict."""
     people, labels, share = household.people, household.labels, standards.judge.share
     shared = 1.0 if household.confirmed else float(expit(people.log_ratio + logit(standards.prevalence)))
-    by_person = shared * people.membership.astype(float)
-    by_person[:, NAMED] += 1 - shared
+    # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out.
+    divided = shared / (1 + (people.honest_tail / (GATE * standards.prevalence)) ** 4)
+    by_person = divided * people.membership.astype(float)
+    by_person[:, NAMED] += 1 - divided
 
     def regular(prob: np.ndarray) -> np.ndarray:
         """The chance that a drive is no one-off stranger's."""
@@ -83,7 +95,7 @@ def decide(
     drives["cautious_prob"] = by_person[:, NAMED] * regular(judgement.cautious_prob[ALL])
     drives[STYLE], drives[ROUTE] = (judgement.prob.get(view, np.nan) for view in (STYLE, ROUTE))
     drives["cautious_style"] = judgement.cautious_prob.get(STYLE, np.nan)
-    drives["likelihood_ratio"] = _likelihood_ratio(judgement.likelihood_ratio, people.membership[:, NAMED], shared)
+    drives["likelihood_ratio"] = _likelihood_ratio(judgement.likelihood_ratio, people.membership[:, NAMED], divided)
 
     foreign = 1 - drives["prob"]
     trips = _share_draws(not_stranger, share, people.share_draws, shared)
@@ -151,5 +163,5 @@ def _by_distance(trip_shares: np.ndarray, foreign: np.ndarray, distance_m: np.nd
 
 def _share(foreign: np.ndarray, weights: np.ndarray, draws: np.ndarray) -> Share:
     estimate = float(foreign @ weights / max(weights.sum(), 1e-9))
-    low, high = np.quantile(draws, INTERVAL).tolist()
+    low, high = np.quantile(draws, DRIVER_INTERVAL).tolist()
     return Share(estimate, min(low, estimate), max(high, estimate))

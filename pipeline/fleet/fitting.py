@@ -1,6 +1,6 @@
 """Fitting a fleet: held-out evidence from the workers, then a judge that is learned from a sample of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,7 +47,7 @@ class _Gist:
     judged: bool
     negatives: int
     held_out_by_driver: int
-    shared_log_ratio: float
+    standing: tuple[float, float] | None
 
 
 def fit_fleet(
@@ -86,7 +86,7 @@ def fit_fleet(
     trusted = 2 * sum(gist.held_out_by_driver for gist in gists) > sum(gist.negatives for gist in gists)
     by_driver = len(judged) >= MANY_DRIVERS
     judge = _judge(session, plan, _sample(judged, by_driver), by_driver, trusted)
-    prevalence = shared_prevalence(np.sort([gist.shared_log_ratio for gist in gists]))
+    prevalence = _prevalence(gists)
     fewest_negatives = min(gist.negatives for gist in gists if gist.judged)
     drivers, standards = [by_name[folder.driver] for folder in folders], Standards(judge, by_driver, prevalence)
     return Fitted(plan, regions, drivers, list(background), standards, fewest_negatives, sum(map(len, folders)))
@@ -96,7 +96,7 @@ def refit_drivers(session: Session, fitted: Fitted) -> Fitted:
     """Make the fits of drivers who have changed. Of the standards, only how common second drivers are follows."""
     drivers = sorted(fitted.drivers, key=lambda driver: driver.region)
     gists = session.workers.map(_gist, [driver.fit for driver in drivers], "Scoring")
-    prevalence = shared_prevalence(np.sort([gist.shared_log_ratio for gist in gists]))
+    prevalence = _prevalence(gists)
     return replace(fitted, standards=replace(fitted.standards, prevalence=prevalence))
 
 
@@ -118,7 +118,11 @@ def check_one_frame(folders: Sequence[IndexedFolder], known_on_grid: Sequence[bo
 def _gist(kept: Kept[DriverFit]) -> _Gist:
     fit = kept.load()
     found = fit.assessment
-    return _Gist(bool(found.evidence), found.negatives, found.held_out_by_driver, fit.household.unlabelled_log_ratio)
+    return _Gist(bool(found.evidence), found.negatives, found.held_out_by_driver, fit.household.standing)
+
+
+def _prevalence(gists: Iterable[_Gist]) -> float:
+    return shared_prevalence(*np.reshape(sorted(gist.standing for gist in gists if gist.standing), (-1, 2)).T)
 
 
 def _sample(drivers: Sequence[Driver], by_driver: bool) -> Sample:
