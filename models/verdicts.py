@@ -14,12 +14,12 @@ FLAG_BELOW = 0.5  # more likely foreign than not
 FALSE_FINDINGS = 0.01  # the share of own trips that may get each finding
 NOBODY_KNOWN = -1
 
-PRIOR_FOLDERS = np.array([12.0, 0.25])  # honest and shared: what is assumed of a fleet before its own folders speak
+PRIOR_FOLDERS = np.array([20.0, 0.25])  # honest and shared: what is assumed of a fleet before its own folders speak
 LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to show a second driver tomorrow
 # Of shared folders at least this part stand out from honest ones: their tails are then like a uniform number's
 # fifth power.
 STANDING_OUT, TAIL_POWER = 0.5, 0.2
-GATE = 1.0
+CLEAR_TAIL = 0.005  # a folder that stands out this much has its trips marked down in any fleet
 DRIVER_INTERVAL = (0.05, 0.95)
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
 RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
@@ -77,7 +77,8 @@ def decide(
     people, labels, share = household.people, household.labels, standards.judge.share
     shared = 1.0 if household.confirmed else float(expit(people.log_ratio + logit(standards.prevalence)))
     # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out.
-    divided = shared / (1 + (people.honest_tail / (GATE * standards.prevalence)) ** 4)
+    needed_tail = max((standards.prevalence / STANDING_OUT) ** 2, CLEAR_TAIL)
+    divided = shared / (1 + (people.honest_tail / needed_tail) ** 4)
     by_person = divided * people.membership.astype(float)
     by_person[:, NAMED] += 1 - divided
 
