@@ -18,17 +18,19 @@ from scipy.special import logit
 
 from models.people.division import EVEN_SHARE, Search
 from models.people.habits import Habits
+from models.people.measures import folder_measures
 from models.people.reference import SHARE_LEVELS, SHIPPED, TAILS, Net, Reference
 from models.people.splits import KINDS, Clues
 from reference.merging import OWNER, STRANGER, Example, examples
 from reference.training import fit_net, log_loss, mean_net, quantile_loss
 from reference.ved import Vehicles, read_trips
 
-FOLDERS = 16_000
+FOLDERS = 14_000
 HABIT_FOLDERS = 2_500
 FOLDS = 4
-JUDGE: dict[str, Any] = {"hidden": 12, "steps": 700, "batch": 192, "decay": 2e-3, "noise": 0.7}
+JUDGE: dict[str, Any] = {"hidden": 16, "steps": 900, "batch": 192, "decay": 2.5e-3, "noise": 0.5}
 MOVER_WEIGHT = 0.35  # movers are drawn more often than they occur, so that their tail is known
+DIRTY_FLEET = 0.5  # honest folders score lower among many shared ones, so the tail is taken from the other fleets
 FLIPPED = 0.03  # the habit network meets groups that are partly wrong
 ALSO_SHARED = 0.02  # a real vehicle may have had two drivers, and must not teach that two drivers are one
 
@@ -93,33 +95,51 @@ def _fit_of_splits(case: Case) -> np.ndarray:
     return 25 * np.array(fits)
 
 
+def _verdicts(cases: Sequence[Case]) -> np.ndarray:
+    """Three rows: whether each folder is shared, the log odds of that in its fleet, and its weight."""
+    shared = np.array([case.other.any() for case in cases])
+    movers = np.array([case.example.times in ("move", "holiday") for case in cases])
+    weight = np.where(movers, MOVER_WEIGHT, [not case.labelled for case in cases])
+    prior = logit([case.example.prevalence for case in cases]) + np.log(weight[shared].mean() / weight[~shared].mean())
+    return np.array([shared, prior, weight], np.float32)
+
+
+def _verdict_loss(log_ratio: torch.Tensor, shared: torch.Tensor, prior: torch.Tensor) -> torch.Tensor:
+    if_honest = torch.logaddexp(torch.tensor(np.log(1 - ALSO_SHARED)), np.log(ALSO_SHARED) + log_ratio)
+    return log_loss(log_ratio + prior, shared) - (1 - shared) * if_honest
+
+
 def fit_judges(cases: Sequence[Case], fold: np.ndarray) -> list[Net]:
     """One for each fold of owners, fitted on the other folds."""
     inputs = _padded([case.search.measures for case in cases], np.nan)
-    shared = np.array([case.other.any() for case in cases], np.float32)
-    labelled = np.array([case.labelled for case in cases], np.float32)
+    shared, prior, weight = _verdicts(cases)
     label_fit = _padded([case.search.label_fit for case in cases], -1e4)
     fits = _padded([_fit_of_splits(case) if case.other.any() else np.zeros(1) for case in cases], -1e4)
     kinds = _padded([case.search.splits.kind for case in cases], 0).astype(int)
-    weight = (1 - labelled) * [MOVER_WEIGHT if case.example.times in ("move", "holiday") else 1 for case in cases]
-    kept = weight[shared == 1].mean() / weight[shared == 0].mean()
-    prior = (logit([case.example.prevalence for case in cases]) + np.log(kept)).astype(np.float32)
 
     def loss(said: torch.Tensor, *wanted: torch.Tensor) -> torch.Tensor:
         shared, prior, weight, kinds, label_fit, fits = wanted
         by_kind = said.unflatten(2, (-1, 2))
         scores = by_kind[:, :, 0] + by_kind.take_along_dim(1 + kinds[..., None, None], dim=2)[:, :, 0]
         log_ratio = (scores[..., 0] + label_fit).logsumexp(dim=1)
-        if_honest = torch.logaddexp(torch.tensor(np.log(1 - ALSO_SHARED)), np.log(ALSO_SHARED) + log_ratio)
-        told = log_loss(log_ratio + prior, shared) - (1 - shared) * if_honest
         chosen = -(fits.softmax(dim=1) * (scores[..., 1] + label_fit).log_softmax(dim=1)).sum(dim=1)
-        return (weight * told + 0.5 * shared * chosen).mean()
+        return (weight * _verdict_loss(log_ratio, shared, prior) + shared * chosen).mean()
 
-    targets = shared, prior, weight.astype(np.float32), kinds, label_fit, fits
+    targets = shared, prior, weight, kinds, label_fit, fits
     return [
         fit_net(inputs[fold != k], [t[fold != k] for t in targets], loss, outputs=2 + 2 * len(KINDS), seed=k, **JUDGE)
         for k in range(FOLDS)
     ]
+
+
+def fit_scale(cases: Sequence[Case], scores: Sequence[float]) -> Net:
+    def loss(said: torch.Tensor, *wanted: torch.Tensor) -> torch.Tensor:
+        score, shared, prior, weight = wanted
+        return (weight * _verdict_loss(said[:, 0].exp() * score + said[:, 1], shared, prior)).mean()
+
+    inputs = np.array([folder_measures(case.search.clues) for case in cases])
+    targets = np.array(scores, np.float32), *_verdicts(cases)
+    return fit_net(inputs, targets, loss, outputs=2, hidden=4, steps=800, batch=1024, decay=2e-3)
 
 
 def fit_change(cases: Sequence[Case]) -> Net:
@@ -176,6 +196,10 @@ def fit_rest(cases: Sequence[Case], habit: Net) -> Reference:
     fold = np.unique([case.example.owner for case in cases], return_inverse=True)[1] % FOLDS
     judges, change = fit_judges(cases, fold), fit_change(cases)
     judged = [case.search.judged(judges[k]) for case, k in zip(cases, fold, strict=True)]
+    scale = fit_scale(cases, [score for score, _ in judged])
+    judged = [
+        (case.search.log_ratio(score, scale), weights) for case, (score, weights) in zip(cases, judged, strict=True)
+    ]
     trip_inputs = [case.search.trip_inputs(*verdict) for case, verdict in zip(cases, judged, strict=True)]
     unlabelled, labelled = ([i for i, case in enumerate(cases) if case.labelled == has] for has in (False, True))
     trip, labelled_trip = (
@@ -188,12 +212,12 @@ def fit_rest(cases: Sequence[Case], habit: Net) -> Reference:
             other = case.search.chances(inputs, trip, labelled_trip)[0]
             share_inputs.append(case.search.share_inputs(log_ratio, weights, other))
             share_errors.append(logit(case.other.mean()) - logit(other.mean()))
-        else:
+        elif case.example.prevalence < DIRTY_FLEET:
             honest_inputs.append(case.search.honest_inputs(change))
             honest_ratios.append(log_ratio)
     share = _fit_quantiles(share_inputs, share_errors, SHARE_LEVELS, hidden=16)
     honest = _fit_quantiles(honest_inputs, honest_ratios, 1 - TAILS, hidden=6)
-    return Reference(habit, mean_net(judges), change, trip, labelled_trip, share, honest)
+    return Reference(habit, mean_net(judges), scale, change, trip, labelled_trip, share, honest)
 
 
 def fit(data: Vehicles, vehicles: np.ndarray, folders: int) -> Reference:

@@ -10,7 +10,8 @@ from features.trips.describe import CELL_M
 from features.trips.ragged import Ragged
 from models.people.folder import Folder, Style
 from models.people.habits import Habits
-from models.people.space import learn_style_space
+from models.people.space import StyleSpace, learn_style_space
+from pipeline.fleet.regions import SPACE_TRIPS
 from reference.ved import Vehicles
 
 Rng = np.random.Generator
@@ -22,14 +23,17 @@ CELL_STEPS = np.array([1, 2**21, 2**42])
 
 # How often each is drawn. These are the reference's prior on what shared and honest folders are like.
 SHARED = {0.02: 0.25, 0.25: 0.3, 0.55: 0.45}  # of a fleet's folders
-PLACES = {"own": 0.68, "same home": 0.12, "same roads": 0.2}
-TIMES = {"mixed": 0.68, "handover": 0.27, "spell": 0.05}
+PLACES = {"own": 0.7, "same home": 0.14, "same roads": 0.16}
+TIMES = {"mixed": 0.66, "handover": 0.3, "spell": 0.04}
+SOME_ROADS = 0.4  # of second people with places of their own, who also make some of the owner's journeys
 LIVES = {"settled": 0.69, "move": 0.2, "holiday": 0.07, "roaming": 0.04}
 THIRD_PERSON, WITH_STRANGERS, LABELLED = 0.07, 0.35, 0.3
 LOGGERS = {"speed": 0.5, "position": 0.42, "sparse": 0.08}
 KNOWN = {"all": 0.8, "times": 0.07, "nothing": 0.1, "places": 0.03}
 FLEET_SIZES = {100: 0.3, 25: 0.2, 10: 0.25, 4: 0.25}
-LATER_TRIPS = 0.15  # of fleets, whose newest trips came after the style spaces were learned
+LEFT_OUT = 0.2  # of fleets, whose style spaces were learned from only some of the folders
+CLEARER = 0.35  # of fleets, whose drivers differ more than these do, as with finer loggers or more channels
+LATER_TRIPS = 0.2  # of fleets, whose newest trips came after the style spaces were learned
 
 
 @dataclass(frozen=True)
@@ -81,19 +85,17 @@ def examples(data: Vehicles, vehicles: np.ndarray, count: int, rng: Rng) -> Iter
         prevalence = _draw(SHARED, rng)
         owners, drawn = _fleet(data, vehicles[np.argsort(turns)], prevalence, rng)
         styles = [{"position": data.position[part.style_row], "speed": data.both[part.style_row]} for part, *_ in drawn]
+        if rng.random() < CLEARER:
+            _set_apart(data, styles, [part for part, *_ in drawn], vehicles[sizes >= np.median(sizes)], rng)
         for (part, places, _), style in zip(drawn, styles, strict=True):
             if places.startswith("same"):
                 _into_one_car(style, part.person, rng)
-        stored = rng.uniform(0.7, 0.95) if rng.random() < LATER_TRIPS else 1.0
-        spaces = {
-            name: learn_style_space([style[name][: int(stored * len(style[name]))] for style in styles])
-            for name in ("position", "speed")
-        }
+        spaces = _spaces(styles, rng)
         for owner, (part, places, times), style in zip(owners, drawn, styles, strict=True):
             loggers = [_draw(LOGGERS, rng) for _ in range(1 + (rng.random() < 0.15))]
             logged = np.split(np.arange(len(part)), [int(len(part) * rng.uniform(0.2, 0.8))][: len(loggers) - 1])
             embedded = [
-                Style(spaces[name].between, rows, spaces[name].project(style[name][rows]))
+                Style(spaces[name], rows, spaces[name].project(style[name][rows]))
                 for name, rows in zip(loggers, logged, strict=True)
                 if name in spaces
             ]
@@ -102,6 +104,14 @@ def examples(data: Vehicles, vehicles: np.ndarray, count: int, rng: Rng) -> Iter
             person = part.person[order]
             yield Example(folder.take(order), person, _labels(person, rng), owner, prevalence, places, times)
         count -= len(owners)
+
+
+def _spaces(styles: list[dict[str, np.ndarray]], rng: Rng) -> dict[str, StyleSpace]:
+    learned = styles[:: 2 if rng.random() < LEFT_OUT and len(styles) > 4 else 1]
+    stored = rng.uniform(0.7, 0.95) if rng.random() < LATER_TRIPS else 1.0
+    rows = [rng.permutation(int(stored * len(style["speed"])))[:SPACE_TRIPS] for style in learned]
+    pairs = list(zip(learned, rows, strict=True))
+    return {name: learn_style_space([style[name][some] for style, some in pairs]) for name in styles[0]}
 
 
 def _fleet(
@@ -170,11 +180,13 @@ def _neighbour(data: Vehicles, near: np.ndarray, trips: int, rng: Rng) -> int:
 
 def _housed(data: Vehicles, rows: np.ndarray, owner: int, second: int, places: str, person: int, rng: Rng) -> Part:
     part = Part.of(data, rows, person)
+    if places == "same roads":
+        return _on_roads_of(data, part, data.rows[owner], rng)
     if places == "same home":
-        return replace(
-            part, shift=part.shift + ((data.home_m[owner] - data.home_m[second]) / CELL_M).round().astype(int)
-        )
-    return _on_roads_of(data, part, data.rows[owner], rng) if places == "same roads" else part
+        cells = ((data.home_m[owner] - data.home_m[second]) / CELL_M).round().astype(int)
+        part = replace(part, shift=part.shift + cells)
+    common = rng.random(len(part)) < rng.uniform(0, 0.4) * (rng.random() < SOME_ROADS)
+    return part.take(~common).plus(_on_roads_of(data, Part.of(data, rows[common], person), data.rows[owner], rng))
 
 
 def _on_roads_of(data: Vehicles, part: Part, rows: np.ndarray, rng: Rng) -> Part:
@@ -218,18 +230,18 @@ def _new_life(data: Vehicles, part: Part, owner: int, near: np.ndarray, life: st
     most = len(part) - FEWEST_SECOND
     count = int(np.clip(len(part) * rng.uniform(0.08, 0.7 if life == "move" else 0.3), FEWEST_SECOND, most))
     order = np.arange(len(part))
-    if rng.random() < 0.6:
+    how = rng.choice(["a neighbour's", "all", "some"], p=[0.35, 0.35, 0.3])
+    if how != "a neighbour's" and rng.random() < 0.8:  # borrowed places would hide that these trips repeat a journey
         links = Habits.of(_as_logged(data, part, [], "all")).links()
         order = np.argsort(np.linalg.matrix_power(links, 3)[rng.integers(len(part))] / (links.sum(axis=1) + 0.1))
     own, block = part.take(np.sort(order[:-count])), part.take(np.sort(order[-count:]))
-    how = rng.choice(["a neighbour's", "all", "some"], p=[0.5, 0.25, 0.25])
     if how == "a neighbour's":
         block = _on_roads_of(data, block, data.rows[_neighbour(data, near, count, rng)], rng)
     else:
         ends_m = data.ends_m[block.place_row]
         left_m = np.linalg.norm(ends_m - ends_m[rng.integers(count), 0], axis=2).min(axis=1)
         shifted = left_m <= (np.inf if how == "all" else np.quantile(left_m, 0.7))
-        block = replace(block, shift=shifted[:, None] * (rng.normal(size=3) * rng.choice([15, 500])).astype(int))
+        block = replace(block, shift=shifted[:, None] * (rng.normal(size=3) * rng.choice([5, 15, 500])).astype(int))
     return _inserted(own, block, len(own) if life == "move" else int(rng.integers(1, len(own))), rng)
 
 
@@ -243,6 +255,17 @@ def _strangers(data: Vehicles, part: Part, others: np.ndarray, rng: Rng) -> Part
         away_m = np.linalg.norm(data.ends_m[pool] - parked_m[:, None, None], axis=3).min(axis=2)
         rows = np.unique(pool[np.argmin(np.log(away_m + 50) + rng.random(away_m.shape), axis=1)])
     return Part.of(data, rows, STRANGER)
+
+
+def _set_apart(
+    data: Vehicles, styles: list[dict[str, np.ndarray]], parts: list[Part], donors: np.ndarray, rng: Rng
+) -> None:
+    """Each vehicle's style gains a random blend of other vehicles' mean styles."""
+    blends = rng.normal(size=(len(data.rows), len(donors))) * rng.uniform(0.5, 2) / np.sqrt(len(donors))
+    gained = blends @ np.array([data.both[data.rows[donor]].mean(axis=0) for donor in donors])
+    for style, part in zip(styles, parts, strict=True):
+        for table in style.values():
+            table += gained[data.vehicle[part.style_row], : table.shape[1]]
 
 
 def _into_one_car(styles: dict[str, np.ndarray], person: np.ndarray, rng: Rng) -> None:

@@ -101,7 +101,9 @@ def with_roaming(evidence: Evidence, labels: np.ndarray, rng: np.random.Generato
         roaming = rows_of(evidence, strangers)
         if len(donors):
             unlike = np.abs(log_cells[strangers, None] - log_cells[donors]) + rng.random((len(strangers), len(donors)))
-            roaming["kernel.score"] = np.where(np.isnan(scores[strangers]), np.nan, scores[donors[unlike.argmin(axis=1)]])
+            roaming["kernel.score"] = np.where(
+                np.isnan(scores[strangers]), np.nan, scores[donors[unlike.argmin(axis=1)]]
+            )
         parts.append((roaming, len(strangers)))
     first = len(KINDS) + np.where(labels[strangers] == 1 + KINDS.index("town"), 1, 2)
     return stacked(parts), np.r_[labels, first, first + 2]

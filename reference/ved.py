@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.distance import cdist
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from features.trips.describe import describe
 from features.trips.ragged import Ragged
 from features.trips.trip import POSITION, SPEED, Trip
 from features.trips.tripset import TripSet
+from models.ranks import learn_ranks, normal_scores
 from pipeline.readers import open_folders
 
 INTERVAL_S = 3  # one cadence for all, since a logger's own would tell the vehicles apart
@@ -63,9 +62,8 @@ class Vehicles:
 
 
 def _styles(trips: TripSet) -> list[np.ndarray]:
-    tables = trips.features[POSITION], trips.features[SPEED]
-    ranks = [(rankdata(table, axis=0, nan_policy="omit") - 0.5) / np.isfinite(table).sum(axis=0) for table in tables]
-    return [np.nan_to_num(ndtri(rank)).astype(np.float32) for rank in ranks]
+    tables = {channel: trips.features[channel] for channel in (POSITION, SPEED)}
+    return [normal_scores(table, learn_ranks(table, channel)) for channel, table in tables.items()]
 
 
 def read_trips(trips_path: Path, speeds_path: Path) -> dict[str, list[Trip]]:

@@ -56,7 +56,7 @@ def find_people(
     seconds = np.max([trips.track_cm.lengths, *(channel.lengths for channel in trips.recorded.values())], axis=0)
     ends_m = np.where(trips.located[:, None, None], trips.ends_m, np.nan)
     embedded = [
-        Style(space.between, np.arange(len(trips))[rows], np.asarray(embedding, np.float32))
+        Style(space, np.arange(len(trips))[rows], np.asarray(embedding, np.float32))
         for space, rows, embedding in styles
         if len(space.between)
     ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from models.people.folder import Folder
 from models.people.labels import USUAL_SHARE, label_measures
 from models.people.measures import folder_measures, place_measures, share_measures, split_measures, trip_measures
 from models.people.reference import SHARE_LEVELS, TAILS, Net, Reference
@@ -13,6 +14,11 @@ from models.people.splits import HANDOVER, Clues, Splits, find_splits, fixed
 SHARE_DRAWS = 200
 LABEL_DOUBT = 0.03  # no split is surer than this of a trip
 LABEL_WEIGHT = 0.7  # labelled trips are often of one journey, and so are not independent
+MOST_JUDGED = 320  # trips. In more, one person's habits stand out further than in any folder that the reference saw
+AGREEING = 0.25  # two splits are the same if they differ in at most this share of the smaller side
+# The tail is at least this over the likelihood ratio, as it is for any test of fair power. So weak evidence refers
+# nobody, however narrowly the reference's honest folders of that kind scored.
+LEAST_TAIL_BY_RATIO = 0.1
 EVEN_SHARE = 0.42  # above this, sampling alone could make either side the smaller
 
 
@@ -48,11 +54,15 @@ class Search:
         return LABEL_WEIGHT * (second.sum(axis=0) + named.sum(axis=0))
 
     def judged(self, judge: Net) -> tuple[float, np.ndarray]:
-        """The log ratio, and each split's weight. Trips confirmed as the named driver's can only lower the first."""
+        """The folder's score, which labels can only lower, and each split's weight."""
         by_kind = judge(self.measures).reshape(len(self.measures), -1, 2).astype(float)
         shared, right = (by_kind[:, 0] + by_kind[np.arange(len(by_kind)), 1 + self.splits.kind]).T
-        log_ratio = np.logaddexp.reduce(shared + np.minimum(self.label_fit, 0))
-        return float(log_ratio), softmax(right + self.label_fit)
+        score = np.logaddexp.reduce(shared + np.minimum(self.label_fit, 0))
+        return float(score), softmax(right + self.label_fit)
+
+    def log_ratio(self, score: float, scale: Net) -> float:
+        log_slope, offset = scale(folder_measures(self.clues))
+        return float(np.exp(log_slope) * score + offset)
 
     def facing_one_way(self, weights: np.ndarray) -> Splits:
         """Of two even halves either may be called the second person, and a mix of both ways would say nothing."""
@@ -99,23 +109,45 @@ class Division:
 def divide(clues: Clues, side: np.ndarray, reference: Reference) -> Division:
     search = Search.of(clues, side, reference.habit)
     splits = search.splits
-    log_ratio, weights = search.judged(reference.judge)
+    score, weights = search.judged(reference.judge)
+    sample = search
+    if len(side) > MOST_JUDGED:
+        rows = _judged_rows(clues.folder, side)
+        sample = Search.of(Clues.of(clues.folder.take(rows)), side[rows], reference.habit)
+        score = sample.judged(reference.judge)[0]
+    log_ratio = sample.log_ratio(score, reference.scale)
     other, stranger = search.chances(search.trip_inputs(log_ratio, weights), reference.trip, reference.labelled_trip)
     errors = np.sort(reference.share(search.share_inputs(log_ratio, weights, other)))
     levels = (np.arange(SHARE_DRAWS) + 0.5) / SHARE_DRAWS
 
-    handover = weights * (splits.kind == HANDOVER)
-    since = new_places = -1
-    if handover.sum() > 0.5:
-        later = splits.chance[: clues.folder.timed] @ handover / handover.sum() > 0.5
-        since = int(np.argmax(later != later[0])) if later.any() != later.all() else -1
+    new_places = -1
     if search.change(reference.change) > 0.5:
         block = splits.chance[:, splits.new_places] > 0.5
         new_places = int(np.argmax(block != block[0]))
-    tail = honest_tail(log_ratio, reference.honest(search.honest_inputs(reference.change)))
+    since = _since(splits, weights, clues.folder.timed)
+    tail = honest_tail(log_ratio, reference.honest(sample.honest_inputs(reference.change)))
     return Division(
         log_ratio, tail, other, stranger, np.interp(logit(levels), logit(SHARE_LEVELS), errors), since, new_places
     )
+
+
+def _judged_rows(folder: Folder, side: np.ndarray) -> np.ndarray:
+    """The newest trips, so that a recent handover shows, some labelled ones, and an even sample of all."""
+    newest, labelled = np.arange(folder.timed)[-MOST_JUDGED // 8 :], np.flatnonzero(side >= 0)
+    kept = np.union1d(newest, labelled[:: 8 * len(labelled) // MOST_JUDGED + 1])
+    return np.union1d(kept, np.linspace(0, len(folder) - 1, MOST_JUDGED - len(kept)).astype(int))
+
+
+def _since(splits: Splits, weights: np.ndarray, timed: int) -> int:
+    """A split that was found by places or by style may turn out to be a handover too."""
+    handover = weights * (splits.kind == HANDOVER)
+    if not handover.sum():
+        return -1
+    later = splits.chance[:timed] @ handover / handover.sum() > 0.5
+    wrong = np.sum((splits.chance[:timed] > 0.5) != later[:, None], axis=0)
+    agreeing = np.minimum(wrong, timed - wrong) <= AGREEING * min(later.sum(), timed - later.sum())
+    is_handover = weights @ (agreeing | (splits.kind == HANDOVER)) > 0.5
+    return int(np.argmax(later != later[0])) if is_handover and later.any() != later.all() else -1
 
 
 def honest_tail(log_ratio: float, reached: np.ndarray) -> float:
@@ -123,4 +155,4 @@ def honest_tail(log_ratio: float, reached: np.ndarray) -> float:
     reached = np.sort(reached)
     slope = min(1.0, np.log(TAILS[-4] / TAILS[-1]) / max(reached[-1] - reached[-4], 1e-6))
     log_tail = np.interp(log_ratio, reached, np.log(TAILS), left=0) - slope * max(log_ratio - reached[-1], 0)
-    return float(np.exp(log_tail))
+    return float(np.exp(min(max(log_tail, np.log(LEAST_TAIL_BY_RATIO) - log_ratio), 0)))

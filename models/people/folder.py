@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from features.trips.ragged import Ragged
+from models.people.space import StyleSpace
 
 OUTING_STOP_S = 45 * 60  # an errand; after a longer stop somebody else may well take the car
 OUTING_STOP_M = 1000.0  # a receiver may need this far to find itself again
@@ -15,9 +16,9 @@ OUTING_S = 4 * 3600  # a longer chain of trips is a working car's day, which may
 
 @dataclass(frozen=True)
 class Style:
-    """The trips of one kind of logger, in that kind's `StyleSpace`."""
+    """The trips of one kind of logger, in that kind's space."""
 
-    between: np.ndarray
+    space: StyleSpace
     rows: np.ndarray
     embedding: np.ndarray
 
@@ -40,7 +41,7 @@ class Folder:
         styles = []
         for style in self.styles:
             kept = np.argsort(new_row[style.rows])[np.count_nonzero(new_row[style.rows] < 0) :]
-            styles.append(Style(style.between, new_row[style.rows[kept]], style.embedding[kept]))
+            styles.append(Style(style.space, new_row[style.rows[kept]], style.embedding[kept]))
         columns = self.seconds[rows], self.cells.take(rows), self.ends_m[rows], self.week_hour[rows]
         return Folder(*columns, self.instant_s[rows], styles)
 

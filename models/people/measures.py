@@ -10,17 +10,24 @@ from models.people.habits import END, END_DISTRICT, HOUR, HOUR_AND_PLACE, NOBODY
 from models.people.splits import HANDOVER, KINDS, Clues, Splits, fixed
 
 TINY = 1e-3
-TOP_DIRECTIONS = 6
+TOP_DIRECTIONS, LEADING_DIRECTIONS = 6, 16
+USUAL_TELLING = 2.0  # between that of positions alone and that with recorded speed
 
 
 def folder_measures(clues: Clues) -> np.ndarray:
     """How much there is to go on: trips, places, hours, order and style."""
     size = len(clues.folder)
     shares = np.array([len(model.rows) / size for model in clues.styles])
-    telling = [np.log1p(2 * (model.between - model.between.min())).sum() for model in clues.styles]
     directions = [len(model.between) for model in clues.styles]
-    of_style = shares.sum(), shares.max(initial=0), np.log1p(shares @ telling), np.log1p(shares @ directions)
+    novelty = shares @ [model.novelty for model in clues.styles]
+    of_style = shares.sum(), shares.max(initial=0), _telling(clues), np.log1p(shares @ directions), novelty
     return np.array([np.log(size), *clues.habits.known.mean(axis=1), clues.folder.timed / size, *of_style], np.float32)
+
+
+def _telling(clues: Clues) -> float:
+    """How well this fleet's style tells people apart."""
+    each = (len(m.rows) * np.log1p(2 * (m.between - m.between.min())).sum() for m in clues.styles)
+    return float(np.log1p(sum(each) / len(clues.folder)))
 
 
 def _variety(clues: Clues) -> np.ndarray:
@@ -37,7 +44,7 @@ def _variety(clues: Clues) -> np.ndarray:
 
 def _style_signs(clues: Clues) -> np.ndarray:
     """Signs of two styles that need no split: spread where people differ, and style that goes with places."""
-    signs, alike = np.zeros(11), clues.habits.alike
+    signs, alike = np.zeros(14), clues.habits.alike
     for model in clues.styles:
         weights = np.c_[model.between / (1 + model.between), np.arange(len(model.between)) < TOP_DIRECTIONS]
         weights /= weights.sum(axis=0)
@@ -51,6 +58,14 @@ def _style_signs(clues: Clues) -> np.ndarray:
             found += list(
                 np.arcsinh(10 * (padded * neighbours).sum(axis=0) @ weights / ((totals / (totals + 1)).sum() + 5))
             )
+        far = model.scores**2 @ weights[:, 0] + 0.1
+        found.append(
+            np.log(np.mean(far**2) / np.mean(far) ** 2)
+        )  # high for a few strangers, less so for a second driver
+        trust = len(model.between) / (
+            len(model.between) + LEADING_DIRECTIONS
+        )  # a few folders do not show what is usual
+        found += [trust * np.log(model.distinctness[:top].mean() + 0.1) for top in (TOP_DIRECTIONS, LEADING_DIRECTIONS)]
         signs += np.array(found) * len(model.rows) / len(clues.folder)
     return signs
 
@@ -92,7 +107,9 @@ def split_measures(clues: Clues, splits: Splits, side: np.ndarray) -> np.ndarray
         _correlation(np.tanh(by_habit / 3), np.tanh(by_style / 3)),
         np.log((steps + 1) / (shuffled_steps + 1)),
     ]
-    of_folder = np.tile(np.r_[_variety(clues), _style_signs(clues), folder_measures(clues)], (len(share), 1))
+    signs, strength = _style_signs(clues), np.tanh(_telling(clues) - USUAL_TELLING)
+    columns += [strength * np.arcsinh(gain / 5), *(strength * np.array(of_style))]
+    of_folder = np.tile(np.r_[_variety(clues), signs, strength * signs, folder_measures(clues)], (len(share), 1))
     return np.hstack([place_measures(clues, groups, by_habit), np.array(columns).T, of_folder], dtype=np.float32)
 
 
@@ -104,19 +121,26 @@ def _scattered(size: int) -> np.ndarray:
 def _style_measures(clues: Clues, groups: np.ndarray, by_style: np.ndarray) -> np.ndarray:
     """The gain from two means, then whether it is broad, whether a side is merely odd trips, and what trips say."""
     gain, broad, information = np.zeros((3, groups.shape[1]))
-    oddness = np.zeros((len(groups), 1), np.float32)
+    oddness, loose = np.zeros((len(groups), 1), np.float32), np.zeros((2, groups.shape[1]))
     for model in clues.styles:
         gains = model.gains(groups)
         gain += gains.sum(axis=1)
         broad += np.tanh(gains / 2).sum(axis=1)
         information += model.contrast(groups)[1][:, 0]
         oddness[model.rows, 0] = np.log(model.oddness)
+        scores = model.scores * np.sqrt(model.telling / model.telling.sum())
+        for side, inside in enumerate((1 - groups[model.rows], groups[model.rows])):
+            size = inside.sum(axis=0) + TINY
+            squares = (scores**2).sum(axis=1) @ inside - ((inside.T @ scores) ** 2).sum(axis=1) / size
+            loose[side] += np.log((np.maximum(squares, 0) + 2) / (size + 1)) * len(model.rows) / len(groups)
     spread = np.sqrt(np.maximum(_by_side(by_style**2, groups) - _by_side(by_style, groups) ** 2, 0))
     apart = np.diff(_by_side(by_style, groups), axis=0) / (spread.mean(axis=0) + 0.3)
     return np.vstack(
         [
             [gain, np.arcsinh(broad), np.arcsinh(gain / (information + 1)), np.log1p(information)],
             _by_side(oddness, groups),
+            loose,
+            _by_side(np.tanh(by_style / 3), groups),
             np.arcsinh(apart),
         ]
     )

@@ -38,6 +38,7 @@ class Net:
 class Reference:
     habit: Net  # which of two groups a trip's places and hours fit
     judge: Net  # of a split: the evidence that the folder is shared, and that this is the right split
+    scale: Net  # for such a folder, the log slope and the offset that make the judge's score a log likelihood ratio
     change: Net  # whether a block of time has new places
     trip: Net  # whether a trip is the second person's, and whether it is a one-off stranger's
     labelled_trip: Net  # the same where the second person has labels

@@ -10,7 +10,13 @@ DIRECTIONS = 64  # further ones tell new drivers apart no better
 FEWEST_TRIPS = 5  # the mean of fewer is mostly noise
 MOST_TRIPS = 30_000  # more do not change the directions
 RIDGE = 0.5  # of each feature's variance. With less, the directions suit only the drivers that made them
-FOLDS = 4
+NOVELTY_SCALE = 6.0  # a quarter more trips move a folder's mean by about a sixth of its length
+FOLDS, FEW_FOLDERS = 4, 12  # with fewer folders than this, each is a fold
+USUAL_BETWEEN = 0.3  # assumed where two folders are all there is
+LEARNED_FROM_COSINES = (
+    0.6,
+    0.9,
+)  # two drivers' means are less alike than the first, and a folder's parts more than the second
 
 
 @dataclass(frozen=True)
@@ -18,10 +24,22 @@ class StyleSpace:
     directions: np.ndarray  # (features, size). One driver's trips have a variance of about 1 along each
     centre: np.ndarray  # (size,): the mean driver, along each
     between: np.ndarray  # (size,): the variance along each of the means of drivers that it was not learned from
+    means: np.ndarray  # (folders, size): those that it was learned from, which it sets further apart than others
 
     def project(self, style: np.ndarray) -> np.ndarray:
         """(trips, features) to (trips, size)."""
         return style @ self.directions - self.centre
+
+    def novelty(self, mean: np.ndarray) -> float:
+        """0 for the mean of a folder that the space was learned from, rising to 1 as it holds other trips."""
+        nearest = np.linalg.norm(self.means - mean, axis=1).min()
+        return float(np.tanh(NOVELTY_SCALE * nearest / (np.linalg.norm(mean) + 1e-9)))
+
+    def distinctness(self, mean: np.ndarray) -> np.ndarray:
+        """Along each direction, the square of a folder's mean over what is usual. Two people's mean is ordinary."""
+        lengths = np.linalg.norm(self.means, axis=1) * np.linalg.norm(mean) + 1e-9
+        learned_from = np.interp((self.means @ mean / lengths).max(), LEARNED_FROM_COSINES, (0, 1))
+        return mean**2 / (learned_from * (self.means**2).mean(axis=0) + (1 - learned_from) * self.between + 1e-6)
 
 
 def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
@@ -32,7 +50,7 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     features = styles[0].shape[1] if len(styles) else 0
     folders = [style for style in styles if len(style) >= FEWEST_TRIPS]
     if len(folders) < 2 or not features:
-        return StyleSpace(np.zeros((features, 0), np.float32), *np.zeros((2, 0), np.float32))
+        return StyleSpace(np.zeros((features, 0), np.float32), *np.zeros((2, 0), np.float32), np.zeros((0, 0)))
     means = np.array([style.mean(axis=0, dtype=float) for style in folders])
     sizes = np.array([len(style) for style in folders])
     most = max(MOST_TRIPS // len(folders), FEWEST_TRIPS)
@@ -48,7 +66,9 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     # The median folder sets the scale, so that it does not depend on how many of the folders are shared.
     along = np.split(spread @ directions.astype(np.float32), np.cumsum(np.minimum(sizes, most))[:-1])
     scale = np.sqrt(np.median([(own**2).sum(axis=0) / (len(own) - 1) for own in along], axis=0) + 1e-6)
-    parts = directions / scale, means.mean(axis=0) @ directions / scale, _unseen_variance(white, sizes, size) / scale**2
+    directions, between = directions / scale, _unseen_variance(white, sizes, size) / scale**2
+    centre = means.mean(axis=0) @ directions
+    parts = directions, centre, between, means @ directions - centre
     return StyleSpace(*(part.astype(np.float32) for part in parts))
 
 
@@ -66,11 +86,12 @@ def _axes(means: np.ndarray, sizes: np.ndarray, size: int) -> np.ndarray:
 
 def _unseen_variance(means: np.ndarray, sizes: np.ndarray, size: int) -> np.ndarray:
     """The axes flatter the folders that made them, so each folder is measured on the axes of the others."""
-    if len(means) < 2 * FOLDS:
-        return np.full(size, 0.3)
-    fold = np.argsort(np.argsort(np.linalg.norm(means, axis=1))) % FOLDS
+    if len(means) == 2:
+        return np.full(size, USUAL_BETWEEN)
+    folds = len(means) if len(means) < FEW_FOLDERS else FOLDS
+    fold = np.argsort(np.argsort(np.linalg.norm(means, axis=1))) % folds
     squares = np.zeros((len(means), size))
-    for held in fold == np.arange(FOLDS)[:, None]:
+    for held in fold == np.arange(folds)[:, None]:
         known = min(size, int(np.count_nonzero(~held)) - 1)
         along = (means[held] - means[~held].mean(axis=0)) @ _axes(means[~held], sizes[~held], known)
         squares[held] = np.pad(along**2, ((0, 0), (0, size - known)), mode="edge")

@@ -69,7 +69,8 @@ def find_splits(clues: Clues, side: np.ndarray, habit: Net) -> Splits:
     if clues.folder.timed >= max(2 * FEWEST_IN_SPELL, len(side) / 2):
         in_time = _time_splits(clues, links, habit)
         new_places = len(kinds) + 3 if links.any() else -1
-        kinds, chance = np.r_[kinds, [HANDOVER] * 3, [SPELL] * 2], np.c_[chance, _facing_labels(in_time, side)]
+        kinds = np.r_[kinds, np.where(in_time[clues.folder.timed - 1] > 0.5, HANDOVER, SPELL)]
+        chance = np.c_[chance, _facing_labels(in_time, side)]
     groups = fixed(chance, side)
     return Splits(kinds, chance, clues.habits.evidence(groups, habit), clues.style_evidence(groups), new_places)
 

@@ -32,13 +32,16 @@ class StyleModel:
     precision: np.ndarray  # (rows, rows)
     weighted: np.ndarray  # precision @ scores
     scatter: float  # the folder's variance, where the fleet's is about 1
+    distinctness: np.ndarray  # these two as in `StyleSpace`
+    novelty: float
     oddness: np.ndarray  # (rows,): each trip's noise over that expected of its length
 
     @classmethod
     def of(cls, style: Style, folder: Folder, same_route: np.ndarray) -> "StyleModel":
-        rows, centred = style.rows, style.embedding - style.embedding.mean(axis=0)
+        rows, own_mean = style.rows, style.embedding.mean(axis=0)
+        centred = style.embedding - own_mean
         scatter = (float(np.median((centred**2).sum(axis=0))) + 1) / (len(rows) + 1)
-        scores, between = centred / scatter**0.5, style.between / scatter + LEAST_BETWEEN
+        scores, between = centred / scatter**0.5, style.space.between / scatter + LEAST_BETWEEN
         usual = LONG_TRIP_NOISE + NOISY_S / np.maximum(folder.seconds[rows], NOISY_S)
         trust = 1 / (1 + between)  # along a direction that tells people apart, being far off is not noise
         noise = (NOISE_DIRECTIONS * usual + scores**2 @ trust) / (NOISE_DIRECTIONS + trust.sum())
@@ -49,8 +52,9 @@ class StyleModel:
         precision = inv(covariance, check_finite=False)
         of_mean = precision.sum(axis=1)
         precision -= np.outer(of_mean, of_mean / of_mean.sum())
-        mean = MEAN_TRUST * len(rows) / (len(rows) + 10) * style.embedding.mean(axis=0) / scatter**0.5
-        return cls(rows, scores, mean, between, precision, precision @ scores, scatter, noise / usual)
+        mean = MEAN_TRUST * len(rows) / (len(rows) + 10) * own_mean / scatter**0.5
+        in_fleet = style.space.distinctness(own_mean), style.space.novelty(own_mean)
+        return cls(rows, scores, mean, between, precision, precision @ scores, scatter, *in_fleet, noise / usual)
 
     @property
     def telling(self) -> np.ndarray:

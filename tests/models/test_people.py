@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 
 from features.trips.describe import describe
 from features.trips.trip import Trip
-from models.people import find_people, learn_style_space
+from models.people import StyleSpace, find_people, learn_style_space
 from models.people.division import honest_tail
 from models.people.folder import Folder, Style
 from models.people.reference import TAILS
@@ -111,6 +111,13 @@ def test_a_third_person_is_found(space):
     assert people.membership.shape[1] == 3 and agreement(people, person) > 0.9
 
 
+def test_a_large_folder_is_judged_by_a_sample_that_has_its_newest_trips(space):
+    person = (np.arange(700) >= 685).astype(int)
+    people = find_people(*folder_of(space, person))
+    assert people.since == 685 and people.honest_tail < 0.05 and agreement(people, person) > 0.99
+    assert find_people(*folder_of(space, 0 * person)).honest_tail > 0.1
+
+
 def test_labels_are_kept_and_name_the_people(space):
     person = np.random.default_rng(3).permutation(np.repeat([0, 1, 2], [20, 50, 30]))
     trips, styles, instant_s, labels = folder_of(space, person)
@@ -174,7 +181,9 @@ def test_the_style_gain_is_a_ratio_of_gaussian_likelihoods():
     nothing = np.full((size, 2, 3), np.nan)
     folder = Folder(np.full(size, 400), None, nothing, nothing[:, 0, 0], nothing[:, :, 0], [])
     route = np.kron(np.eye(4), np.ones((3, 3))).astype(np.float32)
-    model = StyleModel.of(Style(np.array([0.5]), np.arange(size), embedding + 1), folder, route)
+    model = StyleModel.of(
+        Style(StyleSpace(None, None, np.array([0.5]), np.ones((2, 1))), np.arange(size), embedding + 1), folder, route
+    )
     inside = (np.arange(size) < 4) * 1.0
     (mean,), (apart,) = model.expected(inside.mean())
     covariance = np.linalg.pinv(model.precision.astype(float), rtol=1e-5) + 1e5  # the folder's own mean is unknown
