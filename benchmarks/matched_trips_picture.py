@@ -14,10 +14,12 @@ import pipeline
 from features.families.table import feature_columns
 from features.trips.path import STEP_M
 from features.trips.ragged import Ragged
+from features.trips.trip import POSITION
 from features.trips.tripset import TripSet
 from models.scorers.routes.rays import rays
 from models.scorers.routes.stretches import aligned, shared_stretches
-from pipeline.report.maps import overlay_by_shape, placed
+from pipeline.fleet.reading import read_folders
+from pipeline.report.maps import overlay_by_shape
 from pipeline.runtime.session import open_session
 
 PICTURE = Path(__file__).parents[1] / "docs/images/matched-trips.png"
@@ -31,7 +33,7 @@ def simulated_trips() -> TripSet:
         open_session(pipeline.Settings(cache=False, jobs=1, progress=False)) as session,
     ):
         fleet = pipeline.simulate(Path(folder) / "fleet", drivers=1, trips=400, jobs=1, progress=False)
-        return session.read(fleet / "drivers")[0].load()
+        return read_folders(session, fleet / "drivers")[0].load()
 
 
 def parts_from(paths: Ragged, stretch: Any) -> bool:
@@ -43,7 +45,7 @@ def parts_from(paths: Ragged, stretch: Any) -> bool:
 
 def main() -> None:
     trips = simulated_trips()
-    trips = trips.take(trips.features[:, list(feature_columns()).index("directness")] > LEAST_DIRECTNESS)
+    trips = trips.take(trips.features[POSITION][:, list(feature_columns()).index("directness")] > LEAST_DIRECTNESS)
     paths, all_rays = trips.paths, rays(trips.paths)
     found = shared_stretches(paths, all_rays, paths, all_rays)
     points = found["last"] - found["first"]
@@ -61,7 +63,7 @@ def main() -> None:
         f"shared stretch, {overlay.shared.sum() * STEP_M / 1000:.1f} km",
     )
     fitted.plot(shared_km.real, shared_km.imag, color="#ffd66b", linewidth=9, solid_capstyle="round", label=label)
-    for axes, title, other_m in ((recorded, "As recorded", placed(match, 0, None)), (fitted, "Aligned", overlay.match)):
+    for axes, title, other_m in ((recorded, "As recorded", match.paths[0]["at_m"]), (fitted, "Aligned", overlay.match)):
         for path_km, colour, width in ((overlay.trip / 1000, "#d1490f", 2.2), (other_m / 1000, "#1f66b3", 1.2)):
             axes.plot(path_km.real, path_km.imag, "o-", markevery=[0], color=colour, linewidth=width)
         axes.set(title=title, xlabel="km", ylabel="km", aspect="equal", adjustable="datalim")

@@ -35,4 +35,4 @@ def test_the_pages_commands_lead_from_a_csv_to_a_report(tmp_path, monkeypatch):
         trips = pd.read_csv(walk / scores).merge(pd.read_csv(walk / "truth.csv"))
         mean_prob = trips.groupby("own")["prob"].mean()
         assert mean_prob[0] < mean_prob[1] - 0.1
-        assert f"<b>{len(trips)}</b>trips of 6 drivers" in (walk / report / "index.html").read_text("utf-8")
+        assert re.search(r"Scored \d+ (new )?trips of 6 drivers", (walk / report / "index.html").read_text("utf-8"))

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from features.trips.tripset import TripSet
 from models.comparison import Comparison
 from models.evidence import Evidence
+
+if TYPE_CHECKING:
+    from models.reasons.question import Question, Topic
 
 BEST_MATCH = "best_match"  # a column of this name holds a row of the folder, or -1
 
@@ -56,6 +59,13 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, comparison: Comparison, fit: Any, new: TripSet) -> Evidence:
         """The same columns, on the same scale, for trips that the fit did not see."""
+
+    def explain(self, name: str, question: "Question") -> "list[Topic]":
+        """Its evidence in sentences, for the report. `name` is the one that it is listed under."""
+        from models.reasons.question import Topic
+        from models.reasons.standing import standing
+
+        return [Topic(name, self.evidence, standing(question, name, self.evidence[0], f"By the “{name}” score, it"))]
 
     def examples(self, trips: TripSet) -> TripSet:
         """What `learn` needs of some trips."""

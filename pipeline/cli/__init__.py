@@ -25,7 +25,7 @@ COMMANDS = {
     "fit": ("store a fleet, to score new trips against", SCORING),
     "predict": ("score new trips against a stored fleet", ("verdicts", *READING)),
     "update": ("add trips or drivers to a stored fleet, or remove drivers", ("verdicts", *READING)),
-    "report": ("write pages that show which trips to look at, and why", SCORING),
+    "report": ("write pages that say whom to look at and why, or one case file", SCORING),
     "study": ("reproduce Gao and Wüthrich's ConvNet study on a fleet", ("random", *READING)),
 }
 INTERRUPTED = 130
@@ -105,8 +105,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--fleet", "a stored fleet, from `fit`", "predict! update! report")
     add("--output", "the submission (default: a new file in ./submissions)", "score predict")
     add("--output", "the file to write", "features! fit!")
-    add("--output", "the folder to write", "simulate! report! study!")
-    add("--details", "also write a table of every trip's evidence and notes", "score predict")
+    add("--output", "the folder to write", "simulate! study!")
+    add("--output", "the folder to write; with --only, it may be a .html file", "report!")
+    add("--only", "write one case file, of this driver", "report", metavar="DRIVER")
+    add("--trip", "with --only, the one trip that the case is about", "report", metavar="TRIP")
+    add("--details", "also write a table of every trip's evidence and notes", "score predict report")
     add("--verdicts", "also write a table with a row for each driver", "score fit predict update report")
     add("--labels", "a driver,trip,person table of trips whose driver is confirmed", "score fit update report")
     add("--identify", "say whom every trip most resembles", "predict", action="store_true")

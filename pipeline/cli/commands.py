@@ -1,7 +1,7 @@
 """What each command does around its API call: find the data, write the files, and say what happened."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,14 +110,19 @@ def update(fleet: Path, verdicts: Path | None = None, **options: Any) -> None:
     _finish(pipeline.update(fleet, **options), verdicts, f"Updated {fleet}")
 
 
-def report(output: Path, data: Path | None = None, verdicts: Path | None = None, **options: Any) -> None:
-    if "fleet" in options and not data:
-        raise InputError("--fleet needs the new trips to report on; give them with --data")
-    with _data_or_demo(data, options) as (data, demo):
+def report(
+    output: Path, data: Path | None = None, details: Path | None = None, verdicts: Path | None = None, **options: Any
+) -> None:
+    from pipeline.report.pages import first_page
+
+    with nullcontext((data, False)) if "fleet" in options else _data_or_demo(data, options) as (data, demo):
         inputs = [data, *map(options.get, ("background", "fleet", "labels"))]
-        check_files([("--verdicts", verdicts)], inputs, beside=output)
+        page = first_page(output, options.get("only"), options.get("trip"))
+        check_files([("--details", details), ("--verdicts", verdicts)], inputs, page if "only" in options else output)
         scores = pipeline.write_report(data, output, simulated=demo, **options)
-        _finish(scores, verdicts, f"Open {output / 'index.html'}")
+        if details:
+            write_table(scores.trip_batches(), details)
+        _finish(scores, verdicts, f"Open {page}")
 
 
 def study(output: Path, data: Path | None = None, **options: Any) -> None:

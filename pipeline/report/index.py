@@ -1,46 +1,84 @@
-"""The fleet's pages: what the run found, the estimated ROC curve, and the drivers ranked."""
+"""The fleet's page: the answer in words, then the drivers and their trips."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import pdtrc
 
 from pipeline.fleet.results import Scores
-from pipeline.report.charts import WIDTH, Axis, Chart, line_chart
-from pipeline.report.pages import MOST_ROWS, page_name, write_page
-from pipeline.report.subjects import Run, is_suspect, ranked
+from pipeline.fleet.tables import FINDINGS, Tables
+from pipeline.report import wording
+from pipeline.report.pages import INDEX, VERDICTS, driver_page, write_page
+from pipeline.report.subjects import SUSPECT, Run
+from pipeline.runtime.files import write_table
 
-FIRST_TRIPS = 8  # no more than a driver's first page holds, since the links go there
+NAMED_FIRST = 12  # referred drivers whom the opening names
+MOST_LISTED = 600_000  # trips in the fleet's page, so that it opens at once. Each driver's page has all of theirs
+BY_CHANCE = 0.05  # a count that chance reaches this often does not stand out
+LIKELY = 0.5
+DRIVER_COLUMNS = ["driver", "trips", "second_driver_prob", "referred", "people", "since", "flagged", "unusual_driving"]
+SHARE_COLUMNS = ["foreign_share", "foreign_share_low", "foreign_share_high"]
 
 
-def write_index(folder: Path, scores: Scores, run: Run, unknown: set[str]) -> None:
-    """`unknown` are the drivers whom the stored fleet does not have."""
-    drivers = scores.drivers.assign(rank=np.arange(1, len(scores.drivers) + 1))
-    starts = range(0, len(drivers), MOST_ROWS)
-    shared = {
-        "run": run,
-        "unknown": unknown,
-        "summary": scores.summary,
-        "notes": str(scores).splitlines(),
-        "roc": None if run.stored else _roc(np.array(scores.summary["roc"])),
-        "first_trips": _first_trips(scores, dict(zip(drivers["driver"], drivers["rank"], strict=True))),
-        "widest_share": None if run.stored else drivers["share_at_most_high"].max(),
-        "pages": len(starts),
+def write_index(folder: Path, scores: Scores, run: Run) -> None:
+    verdicts, summary = scores.tables.drivers(), scores.summary
+    write_table(verdicts, folder / VERDICTS)
+    scored, referred = verdicts[verdicts["scored"]], verdicts[verdicts["referred"]]
+    unscored = verdicts.loc[~verdicts["scored"], ["driver", "trips", "notes"]]
+    trips = _trips(scores.tables, verdicts["driver"].tolist())
+    write_page(
+        folder / INDEX,
+        "index.html",
+        run=run,
+        summary=summary,
+        notes=str(scores).splitlines(),
+        stands_out=stands_out(summary, referred["second_driver_prob"].to_numpy()),
+        first=referred.head(NAMED_FIRST).to_dict("records"),
+        mean_prob=referred["second_driver_prob"].mean(),
+        unscored=len(unscored),
+        listed=len(trips["name"]),
+        drivers={"scored": _records(scored[DRIVER_COLUMNS + SHARE_COLUMNS]), "unscored": _records(unscored)},
+        trips=trips,
+    )
+
+
+def stands_out(summary: dict[str, Any], referred_probs: np.ndarray) -> dict[str, bool]:
+    """Whether there are more referrals, and more flagged trips, than a fleet with no foreign trips would get."""
+
+    def beyond_chance(count: int, expected: float) -> bool:
+        return bool(summary.get("signal", True) and count and pdtrc(count - 1, expected) < BY_CHANCE)
+
+    by_chance = summary["scored_drivers"] * summary["settings"]["false_referrals"]
+    own_flagged = (summary["trips"] - summary["no_evidence"]) * summary["false_finding_rate"]
+    return {
+        "drivers": beyond_chance(len(referred_probs), by_chance) or bool((referred_probs > LIKELY).any()),
+        "trips": beyond_chance(summary["flagged"], own_flagged),
     }
-    for number, start in enumerate(starts, 1):
-        rows = drivers.iloc[start : start + MOST_ROWS].to_dict("records")
-        write_page(folder / page_name(None, number), "index.html", number=number, drivers=rows, **shared)
 
 
-def _roc(kept: np.ndarray) -> Chart:
-    x, y = Axis("share of strangers' trips accepted", 0, 1), Axis("share of filed trips accepted", 0, 1)
-    ends = np.array([0.0, 1.0])
-    curve = "usual", np.r_[0, np.linspace(0, 1, len(kept))], np.r_[0, kept]
-    return line_chart(x, y, [("chance", ends, ends), curve], height=WIDTH * 3 // 4)
+def _records(drivers: pd.DataFrame) -> list[dict[str, Any]]:
+    return drivers.assign(page=[driver_page(name) for name in drivers["driver"]]).to_dict("records")
 
 
-def _first_trips(scores: Scores, driver_rank: dict[str, int]) -> list[dict[str, Any]]:
-    suspects = scores.trips[is_suspect(scores.trips)]
-    first = suspects.iloc[ranked(suspects)[:FIRST_TRIPS]]
-    places = {"rank": first.groupby("driver").cumcount() + 1, "driver_rank": first["driver"].map(driver_rank)}
-    return first.assign(**places).to_dict("records")
+def _trips(tables: Tables, ranked_drivers: list[str]) -> dict[str, Any]:
+    """As columns: trips with a finding first, and the least likely first. Those that were not scored come last."""
+    outcomes, place = tables.outcomes, {name: i for i, name in enumerate(ranked_drivers)}
+
+    def column(name: str) -> np.ndarray:
+        return np.concatenate([found.listing.index[name] for found in outcomes])
+
+    findings = np.concatenate([tables.findings(found) for found in outcomes])
+    prob = np.concatenate([np.where(found.trips["has_evidence"], found.trips["prob"], np.nan) for found in outcomes])
+    rows = np.lexsort((prob, ~np.isin(findings, SUSPECT)))[:MOST_LISTED]
+    drivers = np.repeat([place[found.driver] for found in outcomes], [len(found.trips) for found in outcomes])
+    offset_s = 60 * column("utc_offset_min")[rows, 0].astype(float)
+    return {
+        "driver": drivers[rows].tolist(),
+        "name": np.concatenate([found.listing.names for found in outcomes])[rows].tolist(),
+        "prob": wording.numbers(prob[rows], 5),
+        "finding": findings[rows].tolist(),
+        "minute": wording.local_minutes(column("instant_s")[rows, 0], offset_s),
+        "findings": FINDINGS.tolist(),
+    }

@@ -1,145 +1,148 @@
-"""What a worker needs for one driver's pages, from a fleet just scored or from a stored one."""
+"""What a worker is sent for one driver's page, and what it makes of that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from models.case import Columns, State, under
 
 from features.trips.tripset import TripSet
-from models.reasons import Explainer
-from models.verdicts import FLAG_BELOW, apply_view, verdicts
-from pipeline.fleet.folders import Filed
-from pipeline.fleet.negatives import Pool, PoolFile
-from pipeline.fleet.prediction import predict_folders
-from pipeline.fleet.results import BY_STYLE, FOREIGN, Scores, fleet_scores
-from pipeline.fleet.scoring import MOST_FITTED, Plan, fitted_case, score_fleet
-from pipeline.report.profiles import Profile, profile
-from pipeline.runtime.cache import read_arrays, write_arrays
-from pipeline.runtime.session import Session
-from pipeline.store import Member, StoredFleet
+from models.evidence import Evidence
+from models.household import NAMED, Household
+from models.reasons import Explanation, explain
+from models.reasons.question import Question
+from models.scorers.scorer import BEST_MATCH
+from models.verdicts import NOBODY_KNOWN
+from pipeline.fleet.drivers import MOST_FITTED
+from pipeline.fleet.fitting import Fitted
+from pipeline.fleet.folders import IndexedFolder
+from pipeline.fleet.outcomes import Outcome, judged, outcome
+from pipeline.fleet.prediction import Known, known_drivers, with_new
+from pipeline.fleet.results import Scores
+from pipeline.fleet.tables import BY_STYLE, FINDINGS, FOREIGN, Tables
+from pipeline.report.profiles import Profile
+from pipeline.runtime.kept import Kept, latest
 
-FLEET_SAMPLE_TRIPS = 400  # about sixty hours, enough for smooth profiles
-
-
-@dataclass(frozen=True)
-class Subject:
-    """One driver. `table` and `evidence` have a row for each of the folder's trips."""
-
-    rank: int
-    totals: dict[str, Any]  # the driver's row of `Scores.drivers`
-    folder: Filed
-    table: pd.DataFrame
-    evidence: Columns
-    member: Member | None = None
-
-
-@dataclass(frozen=True)
-class Comparison:
-    trips: TripSet  # those reported on
-    known: TripSet  # those that `best_match` counts
-    explainer: Explainer | None  # holds the usual trips; None for a driver who is not in the stored fleet
-
-
-@dataclass(frozen=True)
-class ScoredFleet:
-    """A handle on this run's negatives and fusions, which are too large to send with every task."""
-
-    pool_file: PoolFile
-    fusion_files: dict[str, Path]
-
-    @property
-    def fusions(self) -> dict[str, State]:
-        return {view: read_arrays(path) for view, path in self.fusion_files.items()}
+SUSPECT = [list(FINDINGS).index(finding) for finding in (FOREIGN, *BY_STYLE)]
 
 
 @dataclass(frozen=True)
 class Run:
-    """What all drivers' pages share. Small, since it goes with every task."""
+    """What all pages share. Small, since it goes with every task."""
 
-    plan: Plan
-    source: ScoredFleet | StoredFleet  # of the negatives and the fusions
+    fitted: Kept[Fitted]  # without its drivers
+    tables: Tables  # without its outcomes
     fleet_profile: Profile | None
-    drivers: int
+    new: bool  # the trips are new ones, scored against a stored fleet
     simulated: bool
-    signal: bool = True
+    signal: bool
+
+
+@dataclass(frozen=True)
+class Subject:
+    verdict: dict[str, Any]  # the driver's row of `Scores.drivers`
+    outcome: Outcome
+    notes: np.ndarray
+    known: Known | None  # None for a driver whom the stored fleet does not have
+    new: IndexedFolder | None
+    resembles: list[tuple[str, float]]  # for each trip, if no driver was given for them
+
+
+def subjects_of(scores: Scores, fitted: Fitted, new: Sequence[IndexedFolder] = ()) -> list[Subject]:
+    """Those of one region come together, so that a worker loads its pool once."""
+    tables, known, folders = scores.tables, known_drivers(fitted), {folder.driver: folder for folder in new}
+    verdicts = {row["driver"]: row for row in tables.drivers().to_dict("records")}
+    resembles = [] if scores.further is None else list(scores.further.itertuples(index=False, name=None))
+    subjects, start = [], 0
+    for found in tables.outcomes:
+        name, its_resembles = found.driver, resembles[start : start + len(found.trips)]
+        subjects.append(
+            Subject(verdicts[name], found, tables.notes(found), known.get(name), folders.get(name), its_resembles)
+        )
+        start += len(found.trips)
+    return sorted(subjects, key=lambda subject: subject.known.driver.region if subject.known else 0)
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """All that is known of one driver. Arrays have a row for each of `trips`: any stored, then those reported on."""
+
+    run: Run
+    subject: Subject
+    trips: TripSet
+    records: np.ndarray  # `DRIVE`
+    findings: np.ndarray  # places in `FINDINGS`
+    question: Question | None  # None for a driver who was not scored
+    household: Household | None
 
     @property
-    def stored(self) -> bool:
-        return isinstance(self.source, StoredFleet)
+    def first(self) -> int:
+        """The row of the first trip that is reported on."""
+        return len(self.trips) - len(self.subject.outcome.trips)
 
-    def comparison(self, subject: Subject) -> Comparison:
-        if isinstance(self.source, StoredFleet):
-            return self._with_stored(subject, self.source)
-        pool, fusions = self.source.pool_file.load(), self.source.fusions
-        trips = pool.prepared(subject.folder.load())
-        rows = np.flatnonzero(subject.table["finding"] == "")
-        rows = rows[np.unique(trips.key[rows], return_index=True)[1][:MOST_FITTED]]
-        negatives = pool.negatives(trips, subject.folder.group, self.plan.negatives, self.plan.seed)
-        case = self.plan.case(trips, pool, rows, negatives)
-        return Comparison(trips, trips, Explainer(case, rows_of(subject.evidence, rows), self.plan.sources, fusions))
+    @property
+    def reported(self) -> np.ndarray:
+        return np.arange(self.first, len(self.trips))
 
-    def _with_stored(self, subject: Subject, fleet: StoredFleet) -> Comparison:
-        trips = fleet.pool.prepared(subject.folder.load())
-        if not subject.member:
-            return Comparison(trips, trips, None)
-        fit, fusions = fleet.read(subject.member.file), fleet.fusions
-        known, rows = fitted_case(fit, self.plan, fleet.pool)[0], fit["fitted_rows"]
-        evidence = rows_of(under("evidence", fit), fit["row_of_trip"][rows])
-        then = verdicts({view: apply_view(evidence, len(rows), s) for view, s in fusions.items()}, fleet.shares)
-        flagged = np.fmin(then.prob, then.by_view.get("style", np.nan)) < FLAG_BELOW
-        usual = ~flagged & ~np.isin(known.key[rows], trips.key[is_suspect(subject.table)])
-        case = self.plan.case(known, fleet.pool, rows[usual], fit["negative_rows"])
-        return Comparison(trips, known, Explainer(case, rows_of(evidence, usual), self.plan.sources, fusions))
+    @property
+    def suspects(self) -> np.ndarray:
+        """Rows of the reported trips that have a finding, the least likely first."""
+        rows = self.reported[np.isin(self.findings[self.reported], SUSPECT)]
+        return rows[np.argsort(self.records["prob"][rows], kind="stable")]
 
+    @cached_property
+    def person(self) -> np.ndarray:
+        """A number of the household's. Where the verdict is a shared car, this is how its trips would divide."""
+        person = np.where(self.records["has_evidence"], self.records["person"], NOBODY_KNOWN)
+        if not (self.question and self.household and self.subject.verdict["people"] > 1):
+            return person
+        return np.where(person < 0, person, self.household.people.membership.argmax(axis=1)[self.question.drive])
 
-def scored(
-    session: Session, folders: Sequence[Filed], background: Sequence[Filed], simulated: bool
-) -> tuple[Scores, Run, list[Subject]]:
-    scoring = score_fleet(session, folders, background)
-    scores, row = fleet_scores(scoring, session.settings), np.concatenate(scoring.row_of_trip)
-    evidence = {name: np.append(values, np.float32(np.nan))[row] for name, values in scoring.columns.items()}
-    fusion_files = {view: session.scratch / f"fusion-{view}.npz" for view in scoring.fusions}
-    for view, path in fusion_files.items():
-        write_arrays(path, scoring.fusions[view])
-    source, sample = ScoredFleet(scoring.pool, fusion_files), _fleet_profile(scoring.pool.load())
-    run = Run(scoring.plan, source, sample, len(folders), simulated, scores.summary["signal"])
-    return scores, run, _subjects(scores, folders, evidence, {})
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """Rows of the distinct drives that pass for the named driver's. New trips are not yet among them."""
+        if not self.question:
+            return np.empty(0, int)
+        rows = np.flatnonzero(((self.findings == 0) & (self.person == NAMED))[: self.first if self.run.new else None])
+        rows = rows[np.unique(self.question.drive[rows], return_index=True)[1]]
+        return np.sort(rows[np.argsort(self.trips.key[rows])[:MOST_FITTED]])
 
+    def match(self, row: int) -> int:
+        """The row of the trip whose route is most like this one's, or -1."""
+        matches = self.subject.outcome.details.get(BEST_MATCH)
+        return -1 if matches is None or np.isnan(matches[row - self.first]) else int(matches[row - self.first])
 
-def predicted(
-    session: Session, folders: Sequence[Filed], fleet: StoredFleet, members: dict[str, Member], simulated: bool
-) -> tuple[Scores, Run, list[Subject]]:
-    found = predict_folders(session, fleet, members, folders)
-    run = Run(fleet.plan, fleet, _fleet_profile(fleet.pool), len(folders), simulated)
-    return found.scores, run, _subjects(found.scores, folders, found.columns, members)
+    def explained(self, asked: np.ndarray, closely: np.ndarray) -> tuple[Question, Explanation]:
+        assert self.question
+        question = replace(self.question, usual=self.usual, asked=asked, closely=closely)
+        return question, explain(question, latest("standards", self.run.fitted).standards.judge)
 
 
-def is_suspect(table: pd.DataFrame) -> np.ndarray:
-    return table["finding"].isin([FOREIGN, *BY_STYLE]).to_numpy()
+def open_dossier(run: Run, subject: Subject) -> Dossier:
+    known, found = subject.known, subject.outcome
+    records, findings = found.trips, run.tables.findings(found)
+    if not known or not found.overall:
+        folder = subject.new or (known and known.driver.folder)
+        assert folder
+        return Dossier(run, subject, folder.load(), records, findings, None, None)
+
+    trips, fit, assessor = known.open()
+    evidence, household, drive = fit.assessment.evidence, fit.household, fit.drive_of_trip
+    if subject.new:
+        fitted, new = latest("standards", run.fitted), known.region.load().prepared(subject.new.load(), new=True)
+        both = with_new(known, subject.new, trips, fit, assessor, new)
+        judgement = next(judged([both.drives], fitted.standards))
+        stored = outcome(known.driver.folder, both.drives, judgement, drive, trips.name, fitted)
+        records, findings = np.r_[stored.trips, records], np.r_[run.tables.findings(stored), findings]
+        trips, drive = TripSet.join([trips, new]), np.r_[drive, both.drive_of_new]
+        evidence, household = both.drives.evidence, both.drives.household
+    nobody = np.empty(0, int)
+    question = Question(
+        trips, _by_trip(evidence, drive), fit.assessment.probes, drive, nobody, nobody, nobody, assessor
+    )
+    return Dossier(run, subject, trips, records, findings, question, household)
 
 
-def ranked(table: pd.DataFrame) -> np.ndarray:
-    """Row numbers: likely foreign trips, then unusual driving, then the rest; in each the least likely first."""
-    return np.lexsort((table["prob"], ~is_suspect(table)))
-
-
-def rows_of(columns: Columns, rows: np.ndarray | slice) -> Columns:
-    return {name: values[rows] for name, values in columns.items()}
-
-
-def _fleet_profile(pool: Pool) -> Profile | None:
-    return profile(pool.trips, FLEET_SAMPLE_TRIPS)
-
-
-def _subjects(scores: Scores, folders: Sequence[Filed], evidence: Columns, members: dict[str, Member]) -> list[Subject]:
-    totals = {row["driver"]: (rank, row) for rank, row in enumerate(scores.drivers.to_dict("records"), 1)}
-    subjects = []
-    for folder, end in zip(folders, np.cumsum(list(map(len, folders))), strict=True):
-        rows = slice(end - len(folder), end)
-        table, member = scores.trips.iloc[rows], members.get(folder.driver)
-        subjects.append(Subject(*totals[folder.driver], folder, table, rows_of(evidence, rows), member))
-    return subjects
+def _by_trip(evidence: Evidence, drive: np.ndarray) -> Evidence:
+    return {name: np.where(drive >= 0, values[drive], np.float32(np.nan)) for name, values in evidence.items()}

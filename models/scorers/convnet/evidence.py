@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from models.ranks import learn_ranks, normal_scores
 from models.scorers.scorer import Scorer
 from models.scorers.style import kernel
 from models.scorers.style.learning import Examples, Scale
+
+if TYPE_CHECKING:
+    from models.reasons.question import Question, Topic
 
 NAME = "convnet"
 TRUNKS = 4  # each trains on three quarters of the trips
@@ -94,6 +98,11 @@ class ConvNet(Scorer):
             rows = unseen_by(new.key) == trunk
             scores[rows] = kernel.apply(embedding[:, trunk], ridge, new.prepared[NAME][rows, trunk])
         return fit.scale.columns(scores, new.moving_s)
+
+    def explain(self, name: str, question: "Question") -> "list[Topic]":
+        from models.scorers.style.words import driving
+
+        return driving(question, name, "Its driving, as a neural network reads it,", reads_features=False)
 
 
 def _embeddings(comparison: Comparison) -> np.ndarray:

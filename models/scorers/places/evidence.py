@@ -4,6 +4,7 @@ Familiarity needs no stranger, so it means the same in any town. What it is wort
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from models.comparison import FEWEST_TRIPS, Comparison
 from models.evidence import Evidence
 from models.scorers.places.nearness import END_SCALES_M, HOUR_SCALES, Ends, cell_users, near_ends
 from models.scorers.scorer import BEST_MATCH, Available, Scorer
+
+if TYPE_CHECKING:
+    from models.reasons.question import Question, Topic
 
 # Whoever drove somewhere also drove back, so trips this close in time do not vouch for each other.
 OUTING_S = 4 * 3600
@@ -49,6 +53,11 @@ class Places(Scorer):
         everyone = np.ones((len(new), len(comparison.own)), bool)
         columns = _columns(new, comparison, _may_see(new, comparison.own, everyone))
         return columns | {name: np.full(len(new), mean) for name, mean in fit.items()}
+
+    def explain(self, name: str, question: "Question") -> "list[Topic]":
+        from models.scorers.places.words import whereabouts
+
+        return whereabouts(question, name)
 
 
 # How much of a creature of habit the driver is says how odd a new road or place is.

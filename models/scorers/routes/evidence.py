@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numba import njit
@@ -16,6 +17,9 @@ from models.evidence import Evidence
 from models.scorers.routes.rays import Rays, rays
 from models.scorers.routes.stretches import aligned, shared_stretches
 from models.scorers.scorer import BEST_MATCH, Available, Scorer
+
+if TYPE_CHECKING:
+    from models.reasons.question import Question, Topic
 
 # A stretch's strength is its bendiness, discounted by its misfit. Two corners a block apart make about 8.
 WEAKEST = 2.5  # below this a stretch is dropped; a weak one still shows whether the trips' ends coincide
@@ -113,6 +117,11 @@ class Routes(Scorer):
     def score(self, comparison: Comparison, fit: Users, new: TripSet) -> Evidence:
         folder = comparison.own.paths
         return _columns(_match(new.paths, folder, rays(folder)), len(comparison.own), fit)
+
+    def explain(self, name: str, question: "Question") -> "list[Topic]":
+        from models.scorers.routes.words import routes
+
+        return routes(question, name, self.evidence)
 
 
 def _columns(matches: _Matches, folder_size: int, users: Users, themselves: Users | None = None) -> Evidence:

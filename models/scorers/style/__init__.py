@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from models.evidence import Evidence
 from models.pool import few_and_long
 from models.scorers.scorer import Scorer
 from models.scorers.style.learning import Examples, Scale
+
+if TYPE_CHECKING:
+    from models.reasons.question import Question, Topic
 
 MOST_PARTS_OF_A_STRANGER = 3  # more would cost much, and add few drivers
 
@@ -54,6 +57,11 @@ class StyleScorer(Scorer):
         rows = style_rows(new, comparison.channels, fit.in_parts)
         row_scores = self.apply_model(_training_rows(comparison, fit.in_parts).values, fit.model, rows.values)
         return fit.scale.columns(_trip_means(row_scores, rows.item_of_value), new.moving_s)
+
+    def explain(self, name: str, question: "Question") -> "list[Topic]":
+        from models.scorers.style.words import driving
+
+        return driving(question, name, "Its driving as a whole", reads_features=True)
 
 
 def style_rows(trips: TripSet, channels: Sequence[str], in_parts: bool = False) -> Ragged:

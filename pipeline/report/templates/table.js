@@ -1,0 +1,72 @@
+
+const FIRST_ROWS = 50;
+const MORE_ROWS = 500;
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+// A table that can be searched, filtered and sorted. Rows are the numbers below `count`, in their first order.
+// A column has a `title`, a row's `value` to sort by, and perhaps its `cell`; `text` gives a row's words to search.
+function table(section, { count, noun, columns, text, filters = [] }) {
+  const search = html("input", { type: "search", placeholder: `Search ${noun}`, "aria-label": `Search ${noun}` });
+  const filter = html("select", { "aria-label": `Which ${noun}` }, ...filters.map(([title]) => html("option", {}, title)));
+  const heads = columns.map((column) => html("th", { class: column.css ?? "" }, html("button", {}, column.title)));
+  const [body, status] = [html("tbody"), html("span", { role: "status" })];
+  const more = html("button", { class: "screen" }, "Show more");
+  const state = { rows: [], shown: FIRST_ROWS, column: null, way: 1 };
+
+  function compare(a, b) {
+    const [x, y] = [state.column.value(a), state.column.value(b)];
+    if (x === null || y === null) return (x === null) - (y === null);
+    return state.way * (typeof x === "string" ? byName(x, y) : x - y);
+  }
+
+  function choose() {
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const passes = filters[filter.selectedIndex]?.[1] ?? (() => true);
+    state.rows = [];
+    for (let row = 0; row < count; row++) {
+      if (passes(row) && words.every((word) => text(row).toLowerCase().includes(word))) state.rows.push(row);
+    }
+    if (state.column) state.rows.sort(compare);
+    state.shown = FIRST_ROWS;
+    draw();
+  }
+
+  function draw() {
+    const rows = state.rows.slice(0, state.shown);
+    const cell = (row, { title, css = "", value, cell = value }) => html("td", { class: css, "data-title": title }, cell(row) ?? "");
+    body.replaceChildren(...rows.map((row) => html("tr", {}, ...columns.map((column) => cell(row, column)))));
+    status.textContent = state.rows.length ? `Showing ${thousands(rows.length)} of ${thousands(state.rows.length)}. ` : "None. ";
+    more.hidden = rows.length === state.rows.length;
+  }
+
+  heads.forEach((head, i) =>
+    head.addEventListener("click", () => {
+      state.way = state.column === columns[i] ? -state.way : 1;
+      state.column = columns[i];
+      heads.forEach((other) => other.removeAttribute("aria-sort"));
+      head.setAttribute("aria-sort", state.way > 0 ? "ascending" : "descending");
+      choose();
+    }),
+  );
+  search.addEventListener("input", choose);
+  filter.addEventListener("change", choose);
+  more.addEventListener("click", () => {
+    state.shown += MORE_ROWS;
+    draw();
+  });
+  section.append(
+    html("div", { class: "controls screen" }, search, filters.length ? filter : ""),
+    html("table", { class: "list" }, html("thead", {}, html("tr", {}, ...heads)), body),
+    html("p", { class: "note" }, status, more),
+  );
+  choose();
+  return state;
+}
+
+const isSuspect = (finding) => finding !== "" && finding !== "no evidence";
+const findingTag = (finding) => finding && html("span", { class: isSuspect(finding) ? "tag alert" : "tag" }, finding);
+
+function findingFilters(findings, findingOf) {
+  const each = findings.filter(Boolean).map((finding) => [finding, (row) => findingOf(row) === finding]);
+  return [["all trips", () => true], ["any finding", (row) => isSuspect(findingOf(row))], ...each];
+}
