@@ -138,7 +138,7 @@ def _of_speed(trips: TripSet, s: Signals, speed_kmh: np.ndarray, gain_kmh: np.nd
         "speed on the faster stretches",
         "Drives more slowly",
         "Drives faster",
-        "speed",
+        "speed(?!.*(after_start|before_stop|radius))",
         figure(speed_kmh, moving, FIRM),
     )
 

@@ -118,7 +118,7 @@ def _write_case(inputs: _Inputs, output: Path, driver: str, trip: str | None) ->
     path = first_page(output, driver, trip)
     check_writable(path, inputs.all, "--output")
     sources = [_name(source) for source in (inputs.data, inputs.fleet) if source is not None]
-    with inputs.scored() as (session, fitted, scores, run, subjects), replacing(path) as draft:
+    with inputs.scored() as (session, fitted, scores, run, subjects):
         subject = replace(subject_of_case(subjects, driver, trip, sources[0]), resembles=[])
         facts = {
             "sources": sources,
@@ -126,7 +126,9 @@ def _write_case(inputs: _Inputs, output: Path, driver: str, trip: str | None) ->
             "fleet_drivers": len(fitted.drivers),
             "by_reference": uses_places(fitted.plan.scorers),
         }
-        write_case(draft, run, subject, trip, fleet_outcomes(fitted) if run.new else scores.tables.outcomes, facts)
+        outcomes = fleet_outcomes(fitted) if run.new else scores.tables.outcomes
+        with replacing(path) as draft:
+            write_case(draft, run, subject, trip, outcomes, facts)
     return scores
 
 
