@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from models.verdicts import DRIVER_INTERVAL
 from pipeline import VERSION
 from pipeline.fleet.summary import counted
 from pipeline.report import wording
@@ -84,6 +85,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals |= {"driver_page": driver_page, "version": VERSION}
+    environment.globals["interval"] = f"{DRIVER_INTERVAL[1] - DRIVER_INTERVAL[0]:.0%} interval"
     environment.filters |= {
         "packed": packed,
         "counted": counted,

@@ -93,11 +93,15 @@ class Dossier:
 
     @cached_property
     def person(self) -> np.ndarray:
-        """A number of the household's. Where the verdict is a shared car, this is how its trips would divide."""
+        """A number of the household's. For a referred driver, this is how the trips divide if the car is shared."""
         person = np.where(self.records["has_evidence"], self.records["person"], NOBODY_KNOWN)
-        if not (self.question and self.household and self.subject.verdict["people"] > 1):
+        if not (self.question and self.household and self.subject.verdict["referred"]):
             return person
         return np.where(person < 0, person, self.household.people.membership.argmax(axis=1)[self.question.drive])
+
+    @cached_property
+    def divided(self) -> bool:
+        return bool((self.person > NAMED).any())
 
     @cached_property
     def usual(self) -> np.ndarray:

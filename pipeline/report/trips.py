@@ -88,7 +88,7 @@ def _by_people(dossier: Dossier, row: int) -> list[Reason]:
             Reason("for" if label == NAMED else "against", f"A label confirms that {household.names[label]} drove.")
         ]
     person, verdict = dossier.person[row], dossier.subject.verdict
-    if person < 0 or verdict["people"] < 2:
+    if person < 0 or not dossier.divided:
         return []
     chance = wording.probability(household.people.membership[question.drive[row], person])
     whose = "the named driver's" if person == NAMED else f"those of {household.names[person]}"

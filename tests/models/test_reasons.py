@@ -119,7 +119,7 @@ class TestDriving:
             "Brakes harder, by GPS: its loss of speed in 5 s of firm braking is 36 km/h, usually 1[67] to (19|20)."
         )
         assert re.fullmatch(braking, first[0]) and whole[1] == first[1] == "against"
-        assert any(text.startswith("Drives faster") for text, _ in rest)
+        assert any(text.startswith("Drives faster") for text, _ in rest), rest
 
     def test_a_usual_trip_speaks_for_the_driver(self):
         reasons = said(question_of(("kernel",), drive(braking=1, push=1.1)))

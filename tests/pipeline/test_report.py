@@ -27,7 +27,7 @@ from pipeline.report.index import stands_out
 from pipeline.report.maps import UNIT_M, drawings, overlay_by_shape
 from pipeline.report.pages import driver_page
 
-ZONE = "America/Chicago"  # of the simulator's first town
+ZONE = "Etc/GMT+2"  # of the plain fleet's town, in mid-Atlantic
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +38,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def table(home, fixes):
     chosen = fixes[fixes["driver"].isin(list("12345"))]
+    chosen = chosen.assign(time=pd.to_datetime(chosen["time"], utc=True))
     chosen.assign(driver="holder-" + chosen["driver"], trip="drive-" + chosen["trip"]).to_parquet(home / "t.parquet")
     return pd.read_parquet(home / "t.parquet")
 
@@ -104,8 +105,8 @@ class TestPages:
     def test_a_trip_has_its_local_time_and_its_ends(self, home, table, usual):
         shown = entries(home / "usual", usual).set_index(["driver", "trip"])
         for trip, first in table.groupby(["driver", "trip"]).first().loc[shown.index[:20]].iterrows():
-            local = pd.Timestamp(first["time"]).tz_localize(ZONE)
-            assert shown.loc[trip, "when"].endswith(f"{local:%b %Y, %H:%M} local time (UTC−{f'{local:%z}'[1:3]}:00)")
+            local = first["time"].tz_convert(ZONE)
+            assert shown.loc[trip, "when"].endswith(f"{local:%b %Y, %H:%M} local time (UTC−02:00)")
             place = list(map(float, shown.loc[trip, "start_shown"].split(", ")))
             assert place == pytest.approx([first["lat"], first["lon"]], abs=2e-4)
 

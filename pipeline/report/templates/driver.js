@@ -7,7 +7,7 @@ function showTable(data, trips) {
     { title: "Trip", css: "name", value: (i) => trips[i].name, cell: (i) => html("a", { href: tripAddress(trips[i].name) }, trips[i].name) },
     { title: "Finding", css: "bare", value: (i) => finding(i) || null, cell: (i) => findingTag(finding(i)) },
     { title: "Probability own", css: "n", value: (i) => trips[i].prob, cell: (i) => probability(trips[i].prob) },
-    { title: "Likeliest person", css: "text", value: (i) => (trips[i].prob === null ? null : group(i)) },
+    { title: "Person", css: "text", value: (i) => (trips[i].prob === null ? null : group(i)) },
     { title: "Most resembles", css: "text", value: (i) => trips[i].resembles || null },
     { title: "Started", css: "whole", value: minute, cell: (i) => clock(minute(i)) },
     { title: "km", css: "n", value: (i) => trips[i].km, cell: (i) => trips[i].km.toFixed(1) },

@@ -22,7 +22,7 @@ function showDrivers(drivers) {
       name,
       { title: "Verdict", css: "bare", value: (i) => i, cell: (i) => verdict(drivers[i]) },
       figure("Second driver, probability", "second_driver_prob", (d) => probability(d.second_driver_prob)),
-      figure("Foreign trips, 95% interval", "foreign_share", (d) => html("span", {}, percent(d.foreign_share), " ", interval(d))),
+      figure("Foreign trips", "foreign_share", (d) => html("span", {}, percent(d.foreign_share), " ", interval(d))),
       trips,
       figure("Likely another driver", "flagged", (d) => thousands(d.flagged)),
       figure("Unusual driving", "unusual_driving", (d) => thousands(d.unusual_driving)),
