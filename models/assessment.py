@@ -76,7 +76,8 @@ class Assessor:
                     fill(probe_tables[-1][1], probes, sides.probe_rows, rows_of(found, slice(own, None)))
                     probe_tables[-1][1][WEIGHT] = np.full(probes, len(rows) / probes, np.float32)
 
-        main_loggers = max(logger_groups(self.own, self.own, self.strangers), key=lambda group: len(group[1]))[0]
+        groups = logger_groups(self.own, self.own, self.strangers)
+        main_loggers = max(groups, key=lambda group: len(group[1]))[0] if groups else {}
         negatives = self.strangers.negatives(main_loggers, self.plan.negatives)
         return Assessment(
             evidence,
