@@ -49,7 +49,7 @@ class Tables:
         """Places in `FINDINGS`."""
         trips = found.trips
         unusual = trips[STYLE] < self.cutoffs.style
-        usual_roads = (found.details.get("matched_trips", 0) > 0) | (trips[ROUTE] > 1 - self.share)
+        usual_roads = found.details.get("matched_trips", 0) > 0
         cases = [~trips["has_evidence"], trips["prob"] < self.cutoffs.prob, unusual & usual_roads, unusual]
         return np.select(cases, range(1, len(FINDINGS)), 0)
 
