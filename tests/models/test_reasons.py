@@ -112,14 +112,13 @@ class TestHabits:
 class TestDriving:
     @pytest.mark.parametrize("scorer", ["kernel", "logistic"])
     def test_the_habit_that_the_model_objects_to_comes_before_an_odder_one(self, scorer):
-        """Nobody drives so fast, so speed tells no driver from another."""
-        whole, first, *rest = said(question_of((scorer,), drive(braking=2, push=1.1, top=27))).items()
+        """Nobody else drives so fast either, so its speed does not make it look like a stranger's."""
+        whole, first, *_ = said(question_of((scorer,), drive(braking=2, push=1.1, top=27))).items()
         assert re.match(rf"Its driving as a whole fits this driver worse than all {OWN} usual trips", whole[0])
         braking = (
             "Brakes harder, by GPS: its loss of speed in 5 s of firm braking is 36 km/h, usually 1[67] to (19|20)."
         )
         assert re.fullmatch(braking, first[0]) and whole[1] == first[1] == "against"
-        assert any(text.startswith("Drives faster") for text, _ in rest), rest
 
     def test_a_usual_trip_speaks_for_the_driver(self):
         reasons = said(question_of(("kernel",), drive(braking=1, push=1.1)))

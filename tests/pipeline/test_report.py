@@ -175,7 +175,9 @@ class TestStoredFleet:
         assert (entries(tmp_path, scores)["said"] != "").all()
         words, data = read(tmp_path / "index.html")
         scored = (scores.trips["finding"] != "no evidence").sum()
-        assert scored <= 48 and f"Scored {scored} new trips of 4 drivers. {60 - scored} more trips could not be" in words
+        assert (
+            scored <= 48 and f"Scored {scored} new trips of 4 drivers. {60 - scored} more trips could not be" in words
+        )
         assert [set(row) for row in data["drivers-data"]["unscored"]] == [{"driver", "trips", "notes", "page"}]
 
     def test_it_needs_no_data(self, stored, report, tmp_path):

@@ -24,9 +24,9 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def book(home, quick):
-    """Six cars in one town, one of them shared. That one's name and its trips' names look like markup."""
-    cases = {"shared_cars": 1 / 6, "clean_cars": 5 / 6, "foreign_share": 0.06, "speed": True, "plain": True}
-    pipeline.simulate(home / "book", drivers=6, trips=70, layout="table", **cases, **quick)
+    """Eight cars in one town, one of them shared. That one's name and its trips' names look like markup."""
+    cases = {"shared_cars": 1 / 8, "clean_cars": 7 / 8, "foreign_share": 0.044, "speed": True, "plain": True}
+    pipeline.simulate(home / "book", drivers=8, trips=80, layout="table", **cases, **quick)
     truth = pd.read_csv(home / "book/truth.csv")
     (shared,) = truth.loc[truth["own"] == 0, "driver_trip"].str.split("_").str[0].unique()
     table = pd.read_csv(home / "book/trips.csv", dtype={"driver": str, "trip": str})
@@ -91,18 +91,18 @@ def printed(page, path, paper):
 
 def test_the_shared_car_comes_first_and_its_name_stays_text(home, page, scores):
     visit(page, home / "report/index.html")
-    assert page.locator("h1").inner_text() == "1 of 6 drivers is referred for a second regular driver"
+    assert page.locator("h1").inner_text() == "1 of 8 drivers is referred for a second regular driver"
     assert column(page, "drivers", "Driver") == scores.drivers["driver"].tolist()
     assert column(page, "drivers", "Driver")[0] == MARKUP
     assert page.locator("img, td b").count() == 0
     follow(page, page.locator(".first a"))
     assert page.locator("#overview h1").inner_text() == f"Driver {MARKUP}"
-    assert page.locator("#people figure .mark").count() == 70 and page.locator("#people figure .p1").count() > 10
+    assert page.locator("#people figure .mark").count() == 80 and page.locator("#people figure .p1").count() > 10
     assert page.locator("img, #trips td b").count() == 0
 
 
 def test_a_clean_fleet_says_that_nobody_stands_out(home, book, page, quick):
-    pipeline.write_report(pd.read_parquet(book).query("driver != @MARKUP"), home / "clean", **quick)
+    pipeline.write_report(pd.read_parquet(book).query("driver < '5' and driver != @MARKUP"), home / "clean", **quick)
     visit(page, home / "clean/index.html")
     assert page.locator("h1").inner_text() == "Nobody stands out"
     assert page.locator("#drivers .alert, .first").count() == 0
@@ -116,7 +116,7 @@ def test_search_filter_sort_and_save(home, page, scores):
     page.get_by_role("button", name="Foreign trips").click()
     assert column(page, "drivers", "Driver")[0] == MARKUP
     page.get_by_label("Which drivers").select_option("not referred")
-    assert len(column(page, "drivers", "Driver")) == 5
+    assert len(column(page, "drivers", "Driver")) == 7
 
     page.get_by_label("Search trips").fill("<IMG 17")
     assert column(page, "trips", "Trip") == ["17 <b>&amp;#+"]
@@ -124,7 +124,7 @@ def test_search_filter_sort_and_save(home, page, scores):
     assert column(page, "trips", "Started") == [start[:16].replace("T", " ")]
     page.get_by_label("Search trips").fill("")
     page.locator("#trips").get_by_role("button", name="Show more").click()
-    assert page.locator(f"#trips {ROWS}").count() == len(scores.trips)
+    assert page.locator("#trips [role=status]").inner_text().strip() == "Showing 550 of 640."
     page.get_by_label("Which trips").select_option("likely another driver")
     assert page.locator(f"#trips {ROWS}").count() == scores.summary["flagged"] > 0
 
@@ -144,8 +144,8 @@ def test_a_saved_link_opens_the_same_trip_after_the_fleet_has_changed(home, book
     assert page.locator("#pictures figure").count() == 2 and page.locator(".for li").count() > 0
     assert page.get_by_role("link", name="open map").count() == 2
 
-    table = pd.read_parquet(book).query("driver != @MARKUP and trip != @other")
-    pipeline.write_report(table[table["driver"] != scores.drivers["driver"].iloc[1]], folder, **quick)
+    fewer = pd.read_parquet(book, filters=[("driver", "in", scores.drivers["driver"].tolist()[-2:])])
+    pipeline.write_report(fewer[fewer["trip"] != other], folder, **quick)
     visit(page, folder / "index.html")
     visit(page, link)
     assert page.locator("#trip h1").inner_text() == f"Trip {trip} of driver {driver}"

@@ -17,7 +17,7 @@ function showDrivers(drivers) {
   table($("#drivers"), {
     count: drivers.length,
     noun: "drivers",
-    text: (i) => drivers[i].driver,
+    names: (i) => [drivers[i].driver],
     columns: [
       name,
       { title: "Verdict", css: "bare", value: (i) => i, cell: (i) => verdict(drivers[i]) },
@@ -38,7 +38,7 @@ function showDrivers(drivers) {
 
 function showUnscored(drivers) {
   const columns = [...driverColumns(drivers), { title: "Why", value: (i) => drivers[i].notes }];
-  table($("#unscored"), { count: drivers.length, noun: "these drivers", text: (i) => drivers[i].driver, columns });
+  table($("#unscored"), { count: drivers.length, noun: "these drivers", names: (i) => [drivers[i].driver], columns });
 }
 
 function showTrips(trips, drivers) {
@@ -49,7 +49,7 @@ function showTrips(trips, drivers) {
   table($("#trips"), {
     count: trips.name.length,
     noun: "trips",
-    text: (i) => `${driver(i).driver}_${trips.name[i]}`,
+    names: (i) => [driver(i).driver, trips.name[i], `${driver(i).driver}_${trips.name[i]}`],
     columns: [
       { title: "Trip", css: "name", value: (i) => trips.name[i], cell: link },
       { title: "Finding", css: "bare", value: (i) => finding(i) || null, cell: (i) => findingTag(finding(i)) },

@@ -4,8 +4,8 @@ const MORE_ROWS = 500;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 // A table that can be searched, filtered and sorted. Rows are the numbers below `count`, in their first order.
-// A column has a `title`, a row's `value` to sort by, and perhaps its `cell`; `text` gives a row's words to search.
-function table(section, { count, noun, columns, text, filters = [] }) {
+// A column has a `title`, a row's `value` to sort by, and perhaps its `cell`; `names` gives a row's texts to search.
+function table(section, { count, noun, columns, names, filters = [] }) {
   const search = html("input", { type: "search", placeholder: `Search ${noun}`, "aria-label": `Search ${noun}` });
   const filter = html("select", { "aria-label": `Which ${noun}` }, ...filters.map(([title]) => html("option", {}, title)));
   const heads = columns.map((column) => html("th", { class: column.css ?? "" }, html("button", {}, column.title)));
@@ -22,10 +22,15 @@ function table(section, { count, noun, columns, text, filters = [] }) {
   function choose() {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     const passes = filters[filter.selectedIndex]?.[1] ?? (() => true);
-    state.rows = [];
+    // Whole names come first, or driver 1 would be lost among 10, 11 and 201.
+    const [whole, partly] = [[], []];
     for (let row = 0; row < count; row++) {
-      if (passes(row) && words.every((word) => text(row).toLowerCase().includes(word))) state.rows.push(row);
+      if (!passes(row)) continue;
+      const texts = words.length ? names(row).map((name) => name.toLowerCase()) : [];
+      if (words.every((word) => texts.includes(word))) whole.push(row);
+      else if (words.every((word) => texts.some((text) => text.includes(word)))) partly.push(row);
     }
+    state.rows = whole.concat(partly);
     if (state.column) state.rows.sort(compare);
     state.shown = FIRST_ROWS;
     draw();
