@@ -58,6 +58,19 @@ def find_household(drives: TripSet, spaces: Sequence[LoggerSpace], driver: str, 
     return Household(replace(found[0], membership=membership, unknown=unknown, **rows), names, numbers)
 
 
+def keeping_its_driver(household: Household, before: Household) -> Household:
+    """With more drives, after those of `before`. However many they are, the named driver stays who they were."""
+    people, was_named = household.people, before.people.membership[:, NAMED]
+    same = int((was_named @ people.membership[: len(was_named)]).argmax())
+    if same == NAMED or (household.labels >= 0).any():
+        return household
+    order = np.arange(people.membership.shape[1])
+    order[[NAMED, same]] = same, NAMED
+    membership = people.membership[:, order]
+    draws = (people.share_draws + people.membership[:, NAMED].mean() - membership[:, NAMED].mean()).clip(0, 1)
+    return replace(household, people=replace(people, membership=membership, share_draws=draws, ambiguous=False))
+
+
 def _people(drives: TripSet, spaces: Sequence[LoggerSpace], labels: np.ndarray) -> People:
     """Each drive is put in the first space whose kind of logger it has."""
     styles, waiting = [], np.ones(len(drives), bool)

@@ -14,7 +14,7 @@ from models.comparison import Forest, Plan, Strangers
 from models.evidence import Evidence, column_of, rows_of, stacked
 from models.fusion.reference import KINDS
 from models.pool import styled
-from models.ranks import learn_ranks
+from models.ranks import favouring_the_telling, learn_ranks
 
 OWN = 0  # a row's label; a stranger's is 1 more than its place in KINDS, and ROAMING follow
 WITH_SPEED, POSITIONS, EVERY_10_S, EVERY_30_S, CUT_SHORT = range(5)  # the versions of each trip
@@ -44,8 +44,9 @@ class Stock:
         positions = replace(with_speed, logger={POSITION: with_speed.logger[POSITION]})
         sparse = [describe([_logged_every(interval_s, trip) for trip in trips]) for interval_s in (10, 30)]
         ranks = {name: learn_ranks(table, name) for name, table in with_speed.features.items()}
-        versions = [styled(each, ranks, in_parts=False) for each in (with_speed, positions, *sparse, cut)]
         vehicle = np.repeat(np.arange(len(vehicles)), [len(each) for each in vehicles.values()])
+        ranks = {name: favouring_the_telling(ranks[name], table, vehicle) for name, table in with_speed.features.items()}
+        versions = [styled(each, ranks, in_parts=False) for each in (with_speed, positions, *sparse, cut)]
         joined = TripSet.join([replace(each, features={}, recorded={}) for each in versions])
         return cls(replace(joined, group=np.tile(vehicle, len(versions)).astype(np.uint64) + 1), vehicle)
 

@@ -10,7 +10,6 @@ import numpy as np
 from features.trips.path import paths
 from features.trips.ragged import Ragged
 from features.trips.recordings import Recordings
-from features.trips.signals import Signals, signals
 
 
 @dataclass(frozen=True)
@@ -56,9 +55,6 @@ class TripSet(Recordings):
         nothing = np.zeros(len(self), int)
         track_cm, observed = (Ragged.from_lengths(each.values[:0], nothing) for each in (self.track_cm, self.observed))
         return replace(self, track_cm=track_cm, observed=observed, recorded={})
-
-    def signals(self) -> Signals:
-        return signals(self.xy_m, self.observed.values)
 
 
 def key_of(*arrays: np.ndarray) -> int:

@@ -19,7 +19,7 @@ PRIOR_TRIPS = 40.0  # the usual share counts as much as this many trips whose dr
 # downward and upward. Strangers who are harder to spot than any that it knows are counted too few.
 MISFIT_SHARE, MISFIT_PARTS = 0.02, (0.2, 0.5)
 # On vehicles that the reference has not seen, this many more own trips look like strangers' than it expects.
-ODD_TRIPS = 0.01
+ODD_TRIPS = 0.005
 GOES_AS = [0, 1, 0, 2]  # for each of `ROAMING`, the one of `KINDS` whose places it has
 PRIOR_KINDS = np.array([0.7, 0.15, 0.15])
 IS_STRANGER = np.repeat([False, True, False], [1, len(KINDS), len(ROAMING)])

@@ -15,7 +15,7 @@ from models.evidence import Evidence, stacked
 from models.fusion.judge import Judge
 from models.fusion.sample import UNSEEN, folds_of
 from models.fusion.shares import USUAL_SHARE
-from models.household import find_household
+from models.household import find_household, keeping_its_driver
 from models.verdicts import NOBODY_KNOWN
 from pipeline.fleet.drivers import Driver, DriverFit, assessor_of, by_trip
 from pipeline.fleet.fitting import Fitted, check_one_frame, uses_places
@@ -105,7 +105,7 @@ def with_new(
     if len(fresh):
         labels = {drive: household.names[number] for drive, number in enumerate(household.labels) if number >= 0}
         drives = both.take(np.r_[fit.drives, len(stored) + fresh])
-        household = find_household(drives, known.region.load().spaces, folder.driver, labels)
+        household = keeping_its_driver(find_household(drives, known.region.load().spaces, folder.driver, labels), household)
     folds = np.r_[folds_of(known.driver.group, len(fit.drives), known.by_driver), np.full(len(fresh), UNSEEN)]
     index = np.r_[known.driver.folder.index[fit.drives], folder.index[fresh]]
     drive_of_new = np.where(new.usable, drive_of_number[number[len(stored) :]], -1)

@@ -11,7 +11,7 @@ from features.trips.tripset import TripSet, shuffled_keys
 from models.comparison import like
 from models.people import learn_style_space
 from models.pool import Lessons, LoggerSpace, Pool, few_and_long, styled, with_lessons
-from models.ranks import learn_ranks
+from models.ranks import Ranks, favouring_the_telling, learn_ranks
 from models.scorers.style import style_rows
 from pipeline.fleet.folders import IndexedFolder
 from pipeline.runtime.digests import digest
@@ -93,8 +93,7 @@ def build_region(session: Session, members: Sequence[Member], lessons: Kept[Less
     trips = TripSet.join([part for part, _ in gathered])
     order = np.lexsort((trips.group, trips.key))
     trips = trips.take(order[np.unique(trips.key[order], return_index=True)[1]])
-    shown = {channel: np.isfinite(trips.logger[channel]) for channel in trips.features}
-    ranks = {name: learn_ranks(table[shown[name]], name) for name, table in trips.features.items() if shown[name].any()}
+    ranks = {name: _ranks(trips, name) for name, kinds in trips.logger.items() if np.isfinite(kinds).any()}
     in_parts = any(few_and_long(m.folder.index["seconds"][m.folder.index["usable"]]) for m in members if m.scored)
     blank = np.full(len(trips), "")
     trips = replace(styled(trips, ranks, in_parts=in_parts), features={}, name=blank, note=blank)
@@ -104,6 +103,14 @@ def build_region(session: Session, members: Sequence[Member], lessons: Kept[Less
     pool = shared(session.scratch, digest(facts, lessons.name, in_parts), Pool(trips, ranks, spaces, lessons.load()))
     homes_m = np.array([m.folder.listing.home_m for m in members if np.isfinite(m.folder.listing.home_m[0])])
     return Region(pool, np.median(homes_m, axis=0) if len(homes_m) else np.full(3, np.nan))
+
+
+def _ranks(pool: TripSet, channel: str) -> Ranks:
+    kinds, features = pool.logger[channel], pool.features[channel]
+    ranks = learn_ranks(features[np.isfinite(kinds)], channel)
+    # Among one kind of logger alone, or the features that show the logger would seem to tell drivers apart.
+    usual = (kinds == np.bincount(kinds[np.isfinite(kinds)].astype(int)).argmax()) & (pool.group != pool.key)
+    return favouring_the_telling(ranks, features[usual], pool.group[usual])
 
 
 def _pool_sample(members: Sequence[Member], negatives: int, seed: int) -> list[np.ndarray]:

@@ -89,7 +89,7 @@ class ConvNet(Scorer):
             held_out, ridge = kernel.learn(examples)
             scores[trunk_of == trunk] = held_out[trunk_of == trunk]
             ridges.append(ridge)
-        scale = Scale.of(scores, len(own))
+        scale = Scale.of(scores, comparison)
         return scale.columns(scores, np.r_[own.moving_s, strangers.moving_s]), ConvNetFit(ridges, scale)
 
     def score(self, comparison: Comparison, fit: ConvNetFit, new: TripSet) -> Evidence:

@@ -36,8 +36,9 @@ class StyleScorer(Scorer):
         self,
         learn_model: Callable[[Examples], tuple[np.ndarray, Any]],
         apply_model: Callable[[np.ndarray, Any, np.ndarray], np.ndarray],
+        usual_scale: Callable[[Examples], Scale | None] = lambda _: None,
     ) -> None:
-        self.learn_model, self.apply_model = learn_model, apply_model
+        self.learn_model, self.apply_model, self.usual_scale = learn_model, apply_model, usual_scale
 
     def fit(self, comparison: Comparison) -> tuple[Evidence, StyleFit]:
         own, strangers, plan = comparison.own, comparison.strangers, comparison.plan
@@ -50,7 +51,7 @@ class StyleScorer(Scorer):
         )
         row_scores, model = self.learn_model(examples)
         scores = _trip_means(row_scores, trip[:scored])
-        scale = Scale.of(scores, len(own))
+        scale = Scale.of(scores, comparison, self.usual_scale(examples))
         return scale.columns(scores, np.r_[own.moving_s, strangers.moving_s]), StyleFit(model, scale, in_parts)
 
     def score(self, comparison: Comparison, fit: StyleFit, new: TripSet) -> Evidence:

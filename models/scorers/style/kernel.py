@@ -6,11 +6,12 @@ import numpy as np
 from scipy.linalg import cholesky, lapack
 
 from models.scorers.style import StyleScorer
-from models.scorers.style.learning import Examples
+from models.scorers.style.learning import Examples, Scale
 
 # The kernel is a broad RBF, for trends across all trips, plus its eighth power, for near neighbours.
 SHARPNESS = 0.4  # two typical trips have a broad similarity of exp(-SHARPNESS)
 BROAD_WEIGHT, SHARP_WEIGHT = 1.5, 0.6
+STRANGERS_CENTRE, STRANGERS_SPREAD = 0.1, 0.38
 RIDGE = 1.0  # strong, since about a tenth of the folder's labels are wrong
 
 
@@ -30,6 +31,12 @@ def learn(examples: Examples) -> tuple[np.ndarray, Ridge]:
 
 def apply(x: np.ndarray, ridge: Ridge, new: np.ndarray) -> np.ndarray:
     return _similarity(new, x, ridge.gamma) @ ridge.weights
+
+
+def usual_scale(examples: Examples) -> Scale:
+    """How strangers score on real fleets: part of the way to their target, and with part of the targets' spread."""
+    share = float(examples.is_own.mean())
+    return Scale(-STRANGERS_CENTRE * share, STRANGERS_SPREAD * (share * (1 - share)) ** 0.5)
 
 
 def held_out_ridge(
@@ -62,4 +69,4 @@ def _similarity(a: np.ndarray, b: np.ndarray, gamma: float) -> np.ndarray:
     return np.add(broad, sharp, out=broad)
 
 
-SCORER = StyleScorer(learn, apply)
+SCORER = StyleScorer(learn, apply, usual_scale)

@@ -39,7 +39,7 @@ def learn(examples: Examples) -> tuple[np.ndarray, list[np.ndarray]]:
 
 
 def apply(x: np.ndarray, boosters: list[np.ndarray], new: np.ndarray) -> np.ndarray:
-    return np.mean([raw_scores(unpacked(booster), binned(new)) for booster in boosters], axis=0)
+    return np.mean([raw_scores(unpacked(booster), binned(new, x)) for booster in boosters], axis=0)
 
 
 SCORER = StyleScorer(learn, apply)

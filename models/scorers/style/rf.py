@@ -43,7 +43,7 @@ def learn(examples: Examples) -> tuple[np.ndarray, Grown]:
 
 
 def apply(x: np.ndarray, grown: Grown, new: np.ndarray) -> np.ndarray:
-    return _spread(raw_scores(unpacked(grown.booster), binned(new)) / grown.trees)
+    return _spread(raw_scores(unpacked(grown.booster), binned(new, x)) / grown.trees)
 
 
 def _spread(votes: np.ndarray) -> np.ndarray:

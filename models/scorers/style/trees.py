@@ -18,13 +18,14 @@ DATASET = REPEATABLE | {
 }
 
 
-def binned(x: np.ndarray) -> np.ndarray:
-    """Normal scores, cut into equal steps."""
-    return np.clip(np.floor(x * LEVELS / 5 + LEVELS / 2), 0, LEVELS - 1)
+def binned(x: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """Normal scores, cut into equal steps over the examples' range, whatever their weight."""
+    steps = x * (LEVELS / 2 / np.maximum(np.abs(examples).max(axis=0), 1e-6))
+    return np.clip(np.floor(steps + LEVELS / 2), 0, LEVELS - 1)
 
 
 def dataset(x: np.ndarray) -> lightgbm.Dataset:
-    return lightgbm.Dataset(binned(x), params=DATASET, reference=_bins(x.shape[1])).construct()
+    return lightgbm.Dataset(binned(x, x), params=DATASET, reference=_bins(x.shape[1])).construct()
 
 
 @cache
