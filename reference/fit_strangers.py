@@ -24,7 +24,7 @@ from reference.ved import read_trips
 
 FOLDERS_A_HALF, FEWEST_OWN_TRIPS = 1500, 12
 NETWORKS, HIDDEN = 4, (48, 24)
-STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 5000, 512, 0.006, 0.05
+STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 8000, 512, 0.006, 0.05
 CLASS_SHARES = np.r_[0.52, np.full(len(KINDS), 0.1), np.full(len(ROAMING), 0.045)]  # of the weight, in every folder
 LIMITS = (0.0005, 0.9995)
 AS_STYLE = {"kernel.score": STYLE_SCORE, habit_name("kernel"): STYLE_HABIT, "kernel.log_moving_s": STYLE_LENGTH}

@@ -40,4 +40,6 @@ class Ragged:
         return self.values[self.offsets[item] : self.offsets[item + 1]]
 
     def take(self, items: np.ndarray) -> "Ragged":
-        return Ragged.of([self[item] for item in items]) if len(items) else Ragged.from_lengths(self.values[:0], [])
+        starts, ends = self.offsets[items].tolist(), self.offsets[items + 1].tolist()
+        parts = [self.values[start:end] for start, end in zip(starts, ends, strict=True) if start < end]
+        return Ragged.from_lengths(np.concatenate([self.values[:0], *parts]), self.lengths[items])

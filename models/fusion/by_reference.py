@@ -90,7 +90,7 @@ def fit_reference_judge(sample: Sample, scorers: Sequence[str], given_share: flo
     sides, weights = np.repeat([True, False], len(foreign)), np.r_[np.ones(len(foreign)), foreign]
     estimates = Estimates.of(np.tile(log_ratio, 2), sides, weights, share, is_bound=False, trusted=True)
     assumed = min(share.estimate, 0.5) if given_share is None else given_share
-    return ReferenceJudge(assumed, estimates, blend, mixture, min(assumed, (share.low + share.estimate) / 2))
+    return ReferenceJudge(assumed, estimates, blend, mixture, min(assumed, share.low))
 
 
 def _likelihoods(evidence: Evidence, rows: int) -> np.ndarray:

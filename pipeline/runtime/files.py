@@ -19,21 +19,17 @@ FORMULA_START = r"[=+\-@\t\r]"
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a private scratch file near `path`, which takes its place if the block ends well.
-
-    The cache's entries are not `durable`: they have checksums, and the cache sweeps its own folders.
-    """
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a private scratch file near `path`, which takes its place if the block ends well."""
     path = path.resolve()  # through a link, the file is replaced and not the link
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with scratch_beside(path) if durable else scratch_folder(path.parent) as scratch:
+        with scratch_beside(path) as scratch:
             draft = scratch / path.name
             draft.touch(0o600)
             yield draft
-            if durable:
-                with draft.open("rb+") as written:
-                    os.fsync(written.fileno())  # some file systems report a full disk only now
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())  # some file systems report a full disk only now
             draft.replace(path)
     except OSError as error:
         error.filename = error.filename or str(path)

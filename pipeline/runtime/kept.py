@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from pipeline.errors import InputError
-from pipeline.runtime.files import replacing
 from pipeline.runtime.records import DAMAGE, decoded, encoded
 
 Record = TypeVar("Record", covariant=True)
@@ -81,6 +80,11 @@ def latest(purpose: str, kept: Kept[Content]) -> Content:
 
 
 def _write(path: Path, record: object) -> None:
+    """In place: whoever meets half a record finds its checksum wrong, and two writers write the same bytes."""
     content = encoded(record)
-    with replacing(path, durable=False) as scratch:  # checksums catch what a power cut leaves
-        scratch.write_bytes(content)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
