@@ -131,7 +131,7 @@ def inspect(data: Data, **options: Unpack[Options]) -> "Inspection":
     from pipeline.readers.inspection import inspect_folders
 
     with open_session(settings := Settings(**options), [data]) as session:
-        folders = open_folders(data, workspace=session.cache, options=settings.reading)
+        folders = open_folders(data, workspace=session.cache, options=settings.reading, run=session.workers.map)
         return inspect_folders(folders, session.workers.map, settings.channels)
 
 

@@ -56,7 +56,8 @@ def _read(session: Session, data: "Data | None", background: bool) -> list[Index
     if data is None:
         return []
     session.workers.warm(__name__)
-    sources = open_folders(data, workspace=session.cache, options=session.settings.reading, background=background)
+    options, run = session.settings.reading, partial(session.workers.map, label="Sorting the table")
+    sources = open_folders(data, workspace=session.cache, options=options, background=background, run=run)
     task = partial(_indexed, session.cache, session.settings.location)
     folders = list(session.workers.map(task, sources, "Reading background" if background else "Reading"))
     unreadable, trips = sum(int((f.index["seconds"] == 0).sum()) for f in folders), sum(map(len, folders))

@@ -12,6 +12,8 @@ from pipeline.readers.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
+    from pipeline.readers.dealing import MapFunction
+
 __all__ = ["Account", "Folder", "ReadOptions", "account_lines", "open_folders"]
 
 
@@ -21,14 +23,16 @@ def open_folders(
     workspace: Path,
     options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
     background: bool = False,
+    run: "MapFunction" = map,
 ) -> list[Folder]:
     """One handle a driver. Long tables are first dealt out by driver under `workspace`, which must outlive them.
 
-    With `background`, trips of no named driver come in several folders, to be read in parallel.
+    With `background`, trips of no named driver come in several folders, to be read in parallel. `run` maps a
+    function over the parts of a long table, as a pool of workers does.
     """
     from pipeline.readers.long_tables import Request, open_frame
 
-    request = Request(workspace, options, background)
+    request = Request(workspace, options, background, run)
     if isinstance(source, str | os.PathLike):
         from pipeline.readers.layout import open_path
 

@@ -38,7 +38,7 @@ HEMISPHERES = {"north": {"n", "s", "north", "south"}, "east": {"e", "w", "east",
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnRoles:
     names: tuple[str, ...]
     index: dict[str, int]  # role -> place in `names`
     channels: dict[str, int]  # the user's name -> place
@@ -48,7 +48,7 @@ class Columns:
         return self.names[self.index[role]]
 
 
-def find_columns(table: Table, options: ReadOptions) -> Columns:
+def find_columns(table: Table, options: ReadOptions) -> ColumnRoles:
     """Raises InputError, listing what is needed and what was found, if there are neither positions nor speeds."""
     names = table.names
     if [name.lower() for name in names] == ["x", "y"] and not options.maps_xy:
@@ -79,7 +79,9 @@ def find_columns(table: Table, options: ReadOptions) -> Columns:
         if role in (*ID_ROLES, *POSITION_ROLES, "time") and names.count(names[i]) > 1:
             raise InputError(f"has two columns called {names[i]!r}; remove or rename one")
     channels = {name: i for name in options.channels for i in find(names, name) if is_numeric(table.sample[i], True)}
-    return Columns(tuple(names), index, channels, table.crs.get(names[index["point"]]) if "point" in index else None)
+    return ColumnRoles(
+        tuple(names), index, channels, table.crs.get(names[index["point"]]) if "point" in index else None
+    )
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ from pipeline.readers.options import ReadOptions
 from pipeline.readers.values import ENOUGH_ROWS, as_text, distinct, matching, numbers, texts
 
 if TYPE_CHECKING:
-    from pipeline.readers.columns import Columns
+    from pipeline.readers.columns import ColumnRoles
 
 UNITS = {"km": 1000.0, "ft": 0.3048, "feet": 0.3048, "e5": 1e-5, "e6": 1e-6, "e7": 1e-7, "microdegrees": 1e-6}
 UNITS["semicircles"] = 180 / 2**31
@@ -30,7 +30,9 @@ SENSOR_RANGE = 200  # m/s², rad/s and microtesla all stay within this, and a dr
 DEGREES_APART = 0.005  # 500 m: a sample of one log's positions lies closer than this
 
 
-def read_positions(columns: "Columns", cells: Mapping[str, pa.Array], rows: int) -> tuple[np.ndarray, np.ndarray, bool]:
+def read_positions(
+    columns: "ColumnRoles", cells: Mapping[str, pa.Array], rows: int
+) -> tuple[np.ndarray, np.ndarray, bool]:
     """x, y and whether they are degrees."""
     if "point" in cells:
         return _points(cells["point"], columns.name("point"), columns.crs)

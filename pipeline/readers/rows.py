@@ -24,9 +24,10 @@ from pipeline.readers.cleaning.fixes import (
     fix_type,
     impossible,
 )
-from pipeline.readers.columns import Columns, find_columns, is_numeric
+from pipeline.readers.columns import ColumnRoles, find_columns, is_numeric
 from pipeline.readers.names import ID_ENDINGS, ID_ROLES, has_word, words
 from pipeline.readers.options import ReadOptions
+from pipeline.readers.parts import Span
 from pipeline.readers.positions import read_positions
 from pipeline.readers.sources import File, printable
 from pipeline.readers.tables import Table, file_tables, plain
@@ -58,12 +59,12 @@ class Cells(NamedTuple):
     """A batch of a table's rows."""
 
     table: Table
-    columns: Columns
+    columns: ColumnRoles
     by_role: dict[str, pa.Array]  # a channel's role is its field's name
     account: Account  # in which to count them
 
 
-class Rows(NamedTuple):
+class FixBatch(NamedTuple):
     fixes: np.ndarray  # whose `trip` is a place in `trips`
     trips: list[tuple[str, str]]  # a trip's id and its device's; "" stands for none
     drivers: Ids
@@ -73,12 +74,12 @@ class Rows(NamedTuple):
         return {self.trips[code][0] for code in np.flatnonzero(np.bincount(self.fixes["trip"]))} - {""}
 
 
-def file_cells(file: File, options: ReadOptions, account: Account) -> Iterator[Cells]:
+def file_cells(file: File, options: ReadOptions, account: Account, span: Span | None = None) -> Iterator[Cells]:
     """Folders named `key=value` count as columns of the files under them. Sheets without fixes are passed over."""
     pairs = (part.partition("=") for part in file.name.split("/")[:-1] if "=" in part)
     keys = {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, _, value in pairs}
     faults, any_read = {}, False
-    for table in file_tables(file, options):
+    for table in file_tables(file, options, span=span):
         try:
             batches = table_cells(table, table.options or options, account, keys)
         except InputError as error:
@@ -132,13 +133,13 @@ class RowReader:
         self.described: Table | None = None
 
     @_typed()
-    def read(self, cells: Cells) -> Rows:
+    def read(self, cells: Cells) -> FixBatch:
         table, columns, by_role, account = cells
         fixes = self.fixes(cells)
         # Words such as NA or None may be somebody's name, unless there is a vehicle to stand in.
         sure = {"driver": "vehicle" in by_role, "vehicle": "driver" in by_role}
         ids = {role: Ids.of(by_role[role], sure.get(role, True)) for role in ID_ROLES if role in by_role}
-        if table is not self.described:
+        if table is not self.described and table.from_start:
             self.described = table
             self._describe(cells, fixes)
         if (keep := _are_fixes(cells, fixes, ids)) is not None:
@@ -160,7 +161,7 @@ class RowReader:
         for each in (ids[role] for role in apart if role in ids):
             both, fixes["trip"] = _combined(fixes["trip"], each.codes, len(each.names))
             labels = [(labels[i][0], f"{labels[i][1]}/{each.names[j]}") for i, j in both]
-        return Rows(fixes, labels, ids.get("driver", none), ids.get("vehicle", none))
+        return FixBatch(fixes, labels, ids.get("driver", none), ids.get("vehicle", none))
 
     @_typed()
     def fixes(self, cells: Cells) -> np.ndarray:

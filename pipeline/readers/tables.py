@@ -22,6 +22,7 @@ from pipeline.errors import InputError
 from pipeline.readers.archive import check_expansion
 from pipeline.readers.names import words
 from pipeline.readers.options import ReadOptions
+from pipeline.readers.parts import Span
 from pipeline.readers.sources import File, printable, stem
 from pipeline.readers.text import Batch, Delimited, decoded
 
@@ -56,15 +57,21 @@ class Table:
     crs: dict[str, Any] = field(default_factory=dict)  # of the columns of geometry, in any form that pyproj takes
     part: str = ""  # the name of a workbook's sheet
     options: ReadOptions | None = None  # where the format, and not the user, names the columns
+    from_start: bool = True  # whether the batches begin with the rows of the sample
 
 
-def file_tables(file: File, options: ReadOptions, wanted: Sequence[str] = ()) -> Iterator[Table]:
-    """One table, or one for each sheet of a workbook. Each must be read before the next is asked for."""
+def file_tables(
+    file: File, options: ReadOptions, wanted: Sequence[str] = (), span: Span | None = None
+) -> Iterator[Table]:
+    """One table, or one for each sheet of a workbook. Each must be read before the next is asked for.
+
+    With a `span` the batches hold its rows alone. The sample is still the file's first rows, so roles are the same.
+    """
     with file.open() as stream:
         head = stream.read(2048).removeprefix(b"\xef\xbb\xbf")
         stream.seek(0)
         if head.startswith(b"PAR1") or file.kind == "parquet":
-            yield from _parquet(stream, file.packed_bytes())
+            yield from _parquet(stream, file.packed_bytes(), span)
         elif b"<gpx" in head.replace(b"\0", b""):
             yield _gpx(_whole(stream), stem(file.name.rpartition("/")[2]), options)
         elif head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) and b".kml" not in head:
@@ -73,7 +80,7 @@ def file_tables(file: File, options: ReadOptions, wanted: Sequence[str] = ()) ->
             raise InputError(what)
         else:
             with decoded(stream) as text:
-                yield _delimited(text, options, wanted)
+                yield _text_span(text, span, options) if span else _delimited(text, options, wanted)
 
 
 def named_columns(file: File, wanted: Sequence[str]) -> list[pa.Array]:
@@ -109,6 +116,17 @@ def _delimited(text: IO[str], options: ReadOptions, wanted: Sequence[str], part:
     return Table(table.names, list(map(plain, table.sample[0].values())), table.batches, part=part)
 
 
+def _text_span(text: io.TextIOWrapper, span: Span, options: ReadOptions) -> Table:
+    start, end = span
+    window = pa.PythonFile(text.buffer, "r").get_stream(start, end - start)
+    own = io.TextIOWrapper(window, text.encoding, text.errors)
+    if not start:
+        return _delimited(own, options, ())
+    table = Delimited(text, options)
+    table.skip_to(own)
+    return Table(table.names, list(map(plain, table.sample[0].values())), table.batches, from_start=False)
+
+
 def _whole(stream: IO[bytes]) -> io.BytesIO:
     if len(content := stream.read(MAX_WHOLE_BYTES + 1)) > MAX_WHOLE_BYTES:
         raise InputError(f"is over the limit of {MAX_WHOLE_BYTES >> 20} MB for its format; split it, or save it as CSV")
@@ -141,12 +159,13 @@ def _sheets(content: io.BytesIO, options: ReadOptions, wanted: Sequence[str]) ->
         raise InputError(f"is no workbook that can be opened ({error}); save it as CSV, or unpack it") from None
 
 
-def _parquet(stream: IO[bytes], packed_bytes: int) -> Iterator[Table]:
+def _parquet(stream: IO[bytes], packed_bytes: int, span: Span | None) -> Iterator[Table]:
     from pyarrow import parquet
 
-    def batches(wanted: Sequence[int], rows: int = 0) -> Iterator[Batch]:
+    def batches(wanted: Sequence[int], rows: int = 0, span: Span | None = span) -> Iterator[Batch]:
+        groups, columns = range(*span) if span else None, [names[i] for i in wanted]
         try:
-            for batch in table.iter_batches(rows or BATCH_ROWS, columns=[names[i] for i in wanted], use_threads=False):
+            for batch in table.iter_batches(rows or BATCH_ROWS, groups, columns, use_threads=False):
                 yield {i: batch[batch.schema.get_all_field_indices(names[i])[0]] for i in wanted}, Counter()
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"is not a whole Parquet file ({error}); copy or export it again") from None
@@ -171,10 +190,17 @@ def _parquet(stream: IO[bytes], packed_bytes: int) -> Iterator[Table]:
             raise
         except (pa.ArrowException, OSError, ValueError) as error:
             raise InputError(f"is not a whole Parquet file ({error}); copy or export it again") from None
-        first = next(batches(range(len(names)), SAMPLE_ROWS), None)
+        first = next(batches(range(len(names)), SAMPLE_ROWS, None), None)
         sample = [plain(cells) for cells in first[0].values()] if first else [pa.array([], pa.string())] * len(names)
-        whole = first and metadata.num_rows <= SAMPLE_ROWS and metadata.num_rows <= BATCH_ROWS
-        yield Table(names, sample, (lambda _: iter([first])) if first and whole else batches, crs)
+        # A batch with text in it may end with its row group, however few rows that has.
+        whole = not span and first and len(sample[0]) == metadata.num_rows <= BATCH_ROWS
+        yield Table(
+            names,
+            sample,
+            (lambda _: iter([first])) if first and whole else batches,
+            crs,
+            from_start=not (span and span[0]),
+        )
 
 
 def _parquet_crs(metadata: Any) -> dict[str, Any]:

@@ -37,10 +37,13 @@ class Tags:
     def __init__(self, pause_s: float) -> None:
         self.pause_ms = 1000 * pause_s
         self.last: dict[str, tuple[float, str]] = {}  # by vehicle: when it was last driven, and under which tag
+        self.met_blank = False  # until then, earlier rows make no difference
 
     def lasting(self, tags: Ids, fixes: np.ndarray, vehicles: Ids | None) -> Ids:
         """A vehicle's rows are taken in order of time. With no vehicle, only the order of the rows links them."""
-        if not (tags.blank.any() and (self.last or not tags.blank.all())):
+        any_blank = bool(tags.blank.any())
+        self.met_blank |= any_blank
+        if not (any_blank and (self.last or not tags.blank.all())):
             return tags
         keys = vehicles or Ids.none(len(fixes))
         order = np.lexsort((fixes["time_ms"], keys.codes)) if vehicles else np.argsort(fixes["trip"], kind="stable")

@@ -58,6 +58,11 @@ class Delimited:
             yield self.sample if block == self.sampled else self._cells(block, wanted)
             block = self._block()
 
+    def skip_to(self, text: IO[str]) -> None:
+        """Take the rows from this later stretch of the same table."""
+        self.text = text
+        self.first = self._block()
+
     def _block(self) -> str:
         """Whole lines, less the zeros that a power cut leaves and that fixed-width exports pad with."""
         block = self.text.read(BATCH_CHARACTERS) + self.text.readline(BATCH_CHARACTERS)

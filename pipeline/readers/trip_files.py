@@ -16,12 +16,12 @@ from pipeline.readers.cleaning.fixes import MAX_TRIP_FIXES, Label
 from pipeline.readers.cleaning.places import MAX_GRID_M
 from pipeline.readers.folder import NO_ROWS, Contents, blaming
 from pipeline.readers.options import ReadOptions
+from pipeline.readers.segments import joined
 from pipeline.readers.sources import File, Listing, holds_no_trips, natural, printable, stem
-from pipeline.readers.spill import joined
 from pipeline.runtime.digests import digest
 
 if TYPE_CHECKING:
-    from pipeline.readers.rows import RowReader, Rows
+    from pipeline.readers.rows import FixBatch, RowReader
 
 COMPETITION_BYTES = 1 << 18  # the competition's longest trips take a tenth of this
 TENTHS = re.compile(rb"x,y(?:\r?+\n-?+\d{1,9}+\.\d,-?+\d{1,9}+\.\d)++(?:\r?\n)?")
@@ -118,7 +118,7 @@ def _read_tables(files: list[tuple[str, File]], taken: set[str], options: ReadOp
 
 def _parse(
     files: list[tuple[str, File]], options: ReadOptions, account: Account
-) -> "Iterator[tuple[str, File, list[Rows] | InputError]]":
+) -> "Iterator[tuple[str, File, list[FixBatch] | InputError]]":
     """Files with ambiguous dates get a second try, once the others may have shown the order of day and month."""
     from pipeline.readers.rows import RowReader
     from pipeline.readers.times import AmbiguousDatesError
@@ -137,7 +137,7 @@ def _parse(
             yield name, file, batches
 
 
-def _file_rows(file: File, reader: "RowReader", account: Account) -> "list[Rows]":
+def _file_rows(file: File, reader: "RowReader", account: Account) -> "list[FixBatch]":
     from pipeline.readers.rows import file_cells
 
     batches = []

@@ -109,10 +109,11 @@ def _label_trips(log: Log, label: Label, pause_s: float) -> Iterator[Trip]:
         return
     pieces = split(log, label, pause_s)
     check_folder_size(len(pieces), 0)
-    notes = (f"{label.name} holds long stops and was split into {len(pieces)} trips",)
+    name = label.name if label.names_parts or len(pieces) == 1 else ""
+    notes = (f"{name} holds long stops and was split into {len(pieces)} trips",)
     for piece in pieces:
-        trip = timed_trip(log, piece, label.name, piece is pieces[0])
-        yield replace(trip, notes=trip.notes + notes) if label.name and len(pieces) > 1 else trip
+        trip = timed_trip(log, piece, name, piece is pieces[0])
+        yield replace(trip, notes=trip.notes + notes) if name and len(pieces) > 1 else trip
 
 
 def _problem(log: Log, timed: np.ndarray) -> str:

@@ -47,6 +47,7 @@ class Label(NamedTuple):
     name: str
     # Fixes that hold a longer stop than this are not one trip, whatever the source says.
     longest_stop_s: float
+    names_parts: bool = True  # whether the name is kept if the fixes turn out to be several trips
 
     @classmethod
     def of_column(cls, name: str) -> "Label":
@@ -57,6 +58,12 @@ class Label(NamedTuple):
     def of_file(cls, name: str) -> "Label":
         """A file with an hour's stop in it is a day's log."""
         return cls(name, 3600)
+
+    def as_only_id(self) -> "Label":
+        """An id that never changes says no more than a file's name does, and 0 says only that none was given."""
+        if self != self.of_column(self.name):
+            return self
+        return Label(self.name, 0 if self.name in ("", "0") else self.of_file(self.name).longest_stop_s, False)
 
 
 class Track:

@@ -82,6 +82,8 @@ def timed_trip(log: Log, piece: Piece, label: str, first: bool) -> Trip:
         _check_size(fixes=len(rows), duration_s=0 if piece.parked else (span_ms[1] - span_ms[0]) / 1000)
         if piece.parked:
             raise InputError(PARKED)
+        if np.count_nonzero(log.read):
+            rows = _without_duplicates(log, rows)
         draft = _with_positions(log, rows)
         used = _add_readings(draft, log, rows) if np.count_nonzero(log.read) else rows[:0]
     except InputError as error:
@@ -111,6 +113,18 @@ def timed_trip(log: Log, piece: Piece, label: str, first: bool) -> Trip:
         recorded=draft.recorded,
         logging=draft.logging,
     )
+
+
+def _without_duplicates(log: Log, rows: np.ndarray) -> np.ndarray:
+    """A row that is another all over again adds no reading, and so must not count as used for it."""
+    tied = steps(log.time_ms[rows]) == 0
+    if not np.count_nonzero(tied):
+        return rows
+    shared = np.flatnonzero(np.r_[tied, False] | np.r_[False, tied])
+    records = log.fixes.take(rows[shared]).view(f"V{log.fixes.itemsize}")
+    again = np.delete(shared, np.unique(records, return_index=True)[1])
+    log.mark(rows[again], "repeated")
+    return np.delete(rows, again)
 
 
 def _named_and_timed(log: Log, rows: np.ndarray, span_ms: list[float], label: str, first: bool) -> dict[str, Any]:

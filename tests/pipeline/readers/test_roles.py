@@ -10,7 +10,7 @@ import shapely
 
 from features.trips.trip import SPEED
 from pipeline.errors import InputError
-from pipeline.readers import spill, tables
+from pipeline.readers import segments, tables
 from tests.pipeline.readers.drives import account, assert_is_the_drive, drive, gpx, names, read, read_text, write
 
 D = drive(40)
@@ -173,7 +173,7 @@ def test_speed_beside_positions_in_every_form():
 
 
 def test_channels_that_only_some_files_have(tmp_path, monkeypatch):
-    monkeypatch.setattr(spill, "BUFFER_FIXES", 30)
+    monkeypatch.setattr(segments, "BUFFER_BYTES", 1000)
     pedal = np.arange(41) % 7
     files = {"a.csv": D.assign(driver="ann", trip=1), "b.csv": LATER.assign(driver="ann", trip=2, Pedal=pedal)}
     for root in (write(tmp_path / "tables", files), write(tmp_path / "drivers/ann", files).parent):
