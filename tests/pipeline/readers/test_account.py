@@ -175,5 +175,5 @@ def test_inspect_shows_how_a_table_is_read(tmp_path):
     assert (seen.drivers, seen.trips, seen.interval_s, seen.rows) == (["ann"], 1, {2: 1}, {"used": 21, "empty": 1})
     assert (seen.roles["time"], seen.unused, seen.possible_channels) == (["time"], ["colour", "pedal"], ["pedal"])
     assert "22: 21 used, 1 empty" in str(seen) and "written with no zone" in str(seen)
-    with pytest.raises(InputError, match="--channels brake: .*'pedal'"):
+    with pytest.raises(InputError, match="channels. brake: .*'pedal'"):
         pipeline.inspect(tmp_path / "log.csv", channels=["brake"], jobs=1, cache=False)
