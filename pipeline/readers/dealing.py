@@ -20,9 +20,16 @@ from pipeline.readers.cleaning.fixes import ELAPSED, Label
 from pipeline.readers.folder import NO_ROWS, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.parts import Piece, Span
-from pipeline.readers.segments import Catalogue, Owner, PartSummary, PartWriter, check_drivers, intact_part, part_path
+from pipeline.readers.segments import (
+    Catalogue,
+    Owner,
+    PartSummary,
+    PartWriter,
+    check_drivers,
+    intact_part,
+    writing_part,
+)
 from pipeline.readers.sources import File, holds_no_trips, printable
-from pipeline.runtime.files import replacing
 
 if TYPE_CHECKING:
     from pipeline.readers.rows import Cells, FixBatch, RowReader
@@ -85,8 +92,7 @@ def _deal_part(job: Job, day_first: bool | None, tags: str | None, part: _Part) 
     for role, last in json.loads(tags or "{}").items():
         reader.tags[role].last = last
     try:
-        with replacing(part_path(job.directory, part.number), durable=False) as draft, draft.open("wb") as stream:
-            writer = PartWriter(stream, part.number)
+        with writing_part(job.directory, part.number) as writer:
             for piece, table in part.pieces:
                 for rows in _rows(piece, table, reader, account, findings):
                     if tags is None and part.number and any(each.met_blank for each in reader.tags.values()):

@@ -20,10 +20,9 @@ from pipeline.readers.dealing import DealtTable, Job, LongTable, MapFunction
 from pipeline.readers.folder import BACKGROUND_TRIPS, NO_ROWS, Contents, Folder, blaming
 from pipeline.readers.options import ReadOptions
 from pipeline.readers.parts import Piece, Span, cut
-from pipeline.readers.segments import Owner, PartWriter, intact_part, part_path, read_segments, unpacked
+from pipeline.readers.segments import Owner, intact_part, read_segments, unpacked, writing_part
 from pipeline.readers.sources import File, natural, stem
 from pipeline.runtime.digests import digest
-from pipeline.runtime.files import replacing
 from pipeline.runtime.scratch import sweep
 
 if TYPE_CHECKING:
@@ -168,8 +167,7 @@ def _divided_log(job: Job, segments: bytes, part: int) -> list[bytes]:
         starts_ms = ordered_ms[1:][np.diff(ordered_ms) > 1000 * job.options.pause_s]
         cuts_ms = starts_ms[BACKGROUND_TRIPS - 1 :: BACKGROUND_TRIPS]
         owners = [Owner("", str(number)) for number in range(len(cuts_ms) + 1)]
-        with replacing(part_path(job.directory, part), durable=False) as draft, draft.open("wb") as stream:
-            writer = PartWriter(stream, part)
+        with writing_part(job.directory, part) as writer:
             writer.add(fixes, trips, np.searchsorted(cuts_ms, fixes["time_ms"], "right"), owners)
             summary = writer.finish(None)
     return [packed for _, packed in summary.segments()]

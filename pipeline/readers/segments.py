@@ -9,7 +9,7 @@ import json
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -21,6 +21,7 @@ from pipeline.readers.cleaning import check_folder_size
 from pipeline.readers.cleaning.fixes import FIX, Label, fix_type
 from pipeline.readers.folder import blaming
 from pipeline.readers.sources import natural
+from pipeline.runtime.scratch import scratch_folder
 
 BUFFER_BYTES = 128 << 20  # holds a usual part whole, so that each driver has one segment in it
 MAX_DRIVERS = 500_000  # more means that the column numbers the rows
@@ -74,7 +75,7 @@ def unpacked(packed: bytes) -> list[Segment]:
     return sorted(map(Segment._make, PACKED.iter_unpack(packed)))
 
 
-def part_path(directory: Path, part: int) -> Path:
+def _part_path(directory: Path, part: int) -> Path:
     return directory / f"{part}.fixes"
 
 
@@ -148,6 +149,14 @@ class PartWriter:
         self.catalogue.add(owner, packed, len(codes))
 
 
+@contextmanager
+def writing_part(directory: Path, part: int) -> Iterator[PartWriter]:
+    with scratch_folder(directory) as scratch:
+        with _part_path(scratch, part).open("wb") as stream:
+            yield PartWriter(stream, part)
+        _part_path(scratch, part).replace(_part_path(directory, part))
+
+
 class PartSummary(NamedTuple):
     entries: list[tuple[str, str, str, str]]  # an Owner's fields, and its packed segments in hex
     facts: Any  # whatever the writer had to say, in JSON's types
@@ -158,7 +167,7 @@ class PartSummary(NamedTuple):
 
 def intact_part(directory: Path, part: int) -> PartSummary | None:
     """The summary of a part that was finished and is undamaged."""
-    with suppress(OSError, ValueError, OverflowError, InputError), part_path(directory, part).open("rb") as stream:
+    with suppress(OSError, ValueError, OverflowError, InputError), _part_path(directory, part).open("rb") as stream:
         end = stream.seek(-FOOTER.size, 2)
         size, check = FOOTER.unpack(stream.read())
         stream.seek(end - size)
@@ -172,7 +181,7 @@ def intact_part(directory: Path, part: int) -> PartSummary | None:
 
 def _contents(directory: Path, segments: Iterable[Segment]) -> Iterator[tuple[Segment, bytes]]:
     for part, its_segments in groupby(segments, lambda segment: segment.part):
-        path = part_path(directory, part)
+        path = _part_path(directory, part)
         damaged = f"{path}: the working copy of the table changed or is out of reach; run again"
         try:
             with path.open("rb") as stream:
