@@ -127,7 +127,7 @@ def _of_speed(trips: TripSet, s: Signals, speed_kmh: np.ndarray, gain_kmh: np.nd
     )
     yield habit(
         "steadiness",
-        f"typical change of speed in {SPAN_S} s, when above {CRUISING_KMH:.0f} km/h",
+        f"typical change of speed in {SPAN_S} s of cruising",
         "Holds a steadier speed",
         "Holds a less steady speed",
         "jerk|autocorrelation",

@@ -33,7 +33,8 @@ class Rates:
     low: bool
     own: float | None
     foreign: float | None
-    trips: int
+    trips: int  # that were counted
+    as_far: int  # of those
     alike: bool  # only trips of about its length were counted
 
 
@@ -121,7 +122,8 @@ def trip_rates(fleet: Sequence[Outcome], ratio: float, seconds: int, has_style: 
     enough = bool(min(prob[alike].sum(), (1 - prob[alike]).sum()) >= FEWEST_EXPECTED)
     rows = alike if enough else scored
     as_far = ratios[rows] <= ratio if ratio < 1 else ratios[rows] >= ratio
-    return Rates(ratio < 1, _share(as_far, prob[rows]), _share(as_far, 1 - prob[rows]), int(rows.sum()), enough)
+    own, foreign = _share(as_far, prob[rows]), _share(as_far, 1 - prob[rows])
+    return Rates(ratio < 1, own, foreign, int(rows.sum()), int(as_far.sum()), enough)
 
 
 def _share(counted: np.ndarray, weights: np.ndarray) -> float | None:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from features.trips.earth import from_world
 from models.household import NAMED
 from models.reasons.habits import Habit
-from models.reasons.question import usual_span
+from models.reasons.question import FEWEST_USUAL, usual_span
 from models.scorers.places.words import KNOWN_TRIPS, SAME_PLACE_M
 from models.scorers.style.words import figures
 from pipeline.fleet.tables import NOBODY
@@ -51,6 +51,7 @@ def people_content(
     """For the `people` macro of parts.html, and for pictures.js."""
     trips, groups = dossier.trips, groups_of(dossier)
     scored = [group for group in groups if group.css != "unscored"]
+    measured = [group for group in scored if trips.has_style[group.rows].sum() >= FEWEST_USUAL]
     places = _places(dossier, scored, anchor_m)
     profiles = {"fleet": fleet} | {g.css: profile(trips, g.rows, PROFILE_TRIPS) for g in scored}
     drawn = {css: found for css, found in profiles.items() if found}
@@ -65,11 +66,13 @@ def people_content(
         "periods": [wording.period(trips.instant_s[g.rows, 0], trips.utc_offset_s[g.rows, 0]) for g in groups],
         "located": anchor_m is not None,
         "places": places,
-        "habits": [row for habit in habits if (row := _habit_row(habit, scored))],
+        "measured": measured,
+        "habits": [row for habit in habits if measured and (row := _habit_row(habit, measured))],
         "profiles": list(drawn),
     }
     data = {
         "groups": [{"name": group.name, "css": group.css} for group in groups],
+        "clock": wording.clock_kind(trips.origin_m),
         "group": group_of_trip.tolist(),
         "minute": wording.local_minutes(trips.instant_s[:, 0], trips.utc_offset_s[:, 0]),
         "prob": wording.numbers(np.where(dossier.records["has_evidence"], dossier.records["prob"], np.nan), 3),
@@ -115,7 +118,7 @@ def _habit_row(habit: Habit, groups: list[Group]) -> dict[str, Any] | None:
             continue
         middle, *span = (figures(x, whole=bool(habit.unit))[0] for x in (float(np.median(values)), low, high))
         cells.append({"middle": middle, "span": " to ".join(span), "differs": _difference(habit, values, named)})
-    title = f"{habit.measure[0].upper()}{habit.measure[1:]}{f', {habit.unit}' if habit.unit else ''}"
+    title = f"{habit.measure[0].upper()}{habit.measure[1:]}{f' ({habit.unit})' if habit.unit else ''}"
     return {"title": title, "cells": cells} if any(cell["middle"] for cell in cells) else None
 
 

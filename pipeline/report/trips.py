@@ -12,10 +12,11 @@ from models.reasons.question import Reason
 from pipeline.fleet.tables import FINDINGS
 from pipeline.report import wording
 from pipeline.report.maps import turned_match
-from pipeline.report.subjects import Dossier
+from pipeline.report.subjects import SUSPECT, Dossier
 
 OWN, FOREIGN = "the named driver drove", "someone else did"
-VIEWS = {STYLE: "driving", ROUTE: "roads and places"}
+NO_ONE_FACT = "No single fact stands out. The finding rests on all the evidence together."
+VIEWS = {STYLE: "driving", ROUTE: "its route"}
 
 
 def trip_entries(
@@ -48,6 +49,8 @@ def trip_entries(
             name, prob = subject.resembles[own_row]
             entry["resembles"] = f"{name} (probability {wording.probability(prob)})"
         said = [*_by_people(dossier, row), *reasons.get(row, ())]
+        if dossier.findings[row] in SUSPECT and all(reason.side != "against" for reason in said):
+            said.insert(0, Reason("against", NO_ONE_FACT))
         entry |= {side: [r.text for r in said if r.side == side] for side in ("against", "for", "neither")}
         if match >= 0 and row in overlaid and np.isnan(trips.origin_m[row, 0]):
             entry["turned"] = turned_match(trips, row, match, subject.outcome.details["shared_m"][own_row])

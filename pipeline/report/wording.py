@@ -69,6 +69,12 @@ def clock_text(instant_s: float, utc_offset_s: float, *, on_earth: bool) -> str:
     return f"{text} local time ({zone})" if on_earth else f"{text} ({zone}, which may not be local time)"
 
 
+def clock_kind(origin_m: np.ndarray) -> str:
+    """Of the times of trips that start at these places."""
+    known = origin_m[np.isfinite(origin_m[:, 0])]
+    return "in local time" if len(known) and not on_grid(known).any() else "in the data's time, which may not be local"
+
+
 def places(places_m: np.ndarray) -> list[tuple[str, str]]:
     """For each of (n, 3) places: its coordinates, and the address of a map. Either is empty where unknown."""
     found = []

@@ -99,7 +99,8 @@ class TestPages:
     def test_every_trip_has_reasons_and_a_flagged_one_has_some_against(self, home, usual):
         trips = entries(home / "usual", usual)
         assert (trips["said"] != "").all()
-        assert trips.loc[trips["finding"] == FOREIGN, "against"].map(len).min() >= 1
+        against = trips.loc[trips["finding"] == FOREIGN, "against"]
+        assert against.map(len).min() >= 1 and against.map(len).median() >= 3
         assert (trips.loc[trips["finding"] == UNUSUAL_DRIVING, "matchName"] != "").all()
 
     def test_a_trip_has_its_local_time_and_its_ends(self, home, table, usual):

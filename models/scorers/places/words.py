@@ -76,9 +76,9 @@ def _ends(question: Question, usual: np.ndarray, asked: np.ndarray) -> dict[int,
         text = f"{verb} {gap_m / 1000:,.1f} km from any place where a usual trip starts or ends"
         if len(usual) < FEWEST_USUAL:
             return Reason("neither", f"{text}.")
-        as_far = np.mean(usual_gaps_m >= gap_m)
-        side: Side = "against" if gap_m > NEW_PLACE_M and as_far < MOSTLY else "neither"
-        return Reason(side, f"{text}; {as_far:.0%} of those trips have an end as far from the rest.")
+        as_far = int(np.sum(usual_gaps_m >= gap_m))
+        side: Side = "against" if gap_m > NEW_PLACE_M and as_far < MOSTLY * len(usual) else "neither"
+        return Reason(side, f"{text}; an end so far from the rest is seen on {as_far:,} of those {len(usual):,} trips.")
 
     for row, its_around, its_gaps_m in zip(asked.tolist(), around, gaps_m(asked).tolist(), strict=True):
         visitors = [set(drive_of_end[near].tolist()) - {drive[row]} for near in its_around]

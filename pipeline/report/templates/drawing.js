@@ -33,18 +33,18 @@ function ticks([low, high], step) {
   return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, i) => +((first + i) * step).toPrecision(12));
 }
 
-// `x` and `y` have a `span`, and perhaps a `step` and a `text` for their ticks. `marks` is given the way to pixels.
+// `x` and `y` have a `span`, and perhaps their `ticks` and a `text` for those. `marks` is given the way to pixels.
 function chart(title, [width, height], x, y, marks) {
   const [left, right, top, bottom] = [42, width - 14, 8, height - 22];
   const share = (value, [low, high]) => (value - low) / (high - low || 1);
   const to = ([a, b]) => [left + share(a, x.span) * (right - left), bottom - share(b, y.span) * (bottom - top)];
-  const ticksOf = (axis, most) => ticks(axis.span, axis.step ?? roundStep((axis.span[1] - axis.span[0] || 1) / most));
+  const ticksOf = (axis, most) => axis.ticks ?? ticks(axis.span, roundStep((axis.span[1] - axis.span[0] || 1) / most));
   const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
   for (const value of ticksOf(y, 5)) {
     const at = to([0, value])[1];
     picture.append(svg("path", { class: "grid", d: `M${left} ${at}H${right}` }), label(left - 6, at + 4, (y.text ?? String)(value), "end"));
   }
-  for (const value of ticksOf(x, (right - left) / (x.text ? 100 : 45))) {
+  for (const value of ticksOf(x, (right - left) / 45)) {
     const at = to([value, 0])[0];
     picture.append(svg("path", { class: "grid", d: `M${at} ${bottom}v5` }));
     if (!x.text || at < width - 34) picture.append(label(at, height - 5, (x.text ?? String)(value)));

@@ -16,6 +16,7 @@ function showTable(data, trips) {
   return table($("#trips"), {
     count: trips.length,
     noun: "trips",
+    urgent: trips.filter((trip) => isSuspect(trip.finding)).length,
     names: (i) => [trips[i].name, clock(minute(i))],
     columns: columns.filter((column) => trips.some((_, i) => column.value(i) !== null)),
     filters: [...findingFilters([...new Set(trips.map((trip) => trip.finding))], finding), ...people],

@@ -1,5 +1,5 @@
 
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => (share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`);
 
 function driverColumns(drivers) {
   const cell = (i) => html("a", { href: drivers[i].page }, drivers[i].driver);
@@ -13,10 +13,11 @@ function showDrivers(drivers) {
   const [name, trips] = driverColumns(drivers);
   const figure = (title, key, cell) => ({ title, css: "n", value: (i) => drivers[i][key], cell: (i) => cell(drivers[i]) });
   const verdict = (d) => (d.referred ? html("span", { class: "tag alert" }, d.since ? `referred, since ${d.since}` : "referred") : "");
-  const interval = (d) => html("small", {}, `${percent(d.foreign_share_low)} to ${percent(d.foreign_share_high)}`);
+  const interval = (d) => html("small", {}, `(${Math.floor(100 * d.foreign_share_low)} to ${Math.ceil(100 * d.foreign_share_high) || 1}%)`);
   table($("#drivers"), {
     count: drivers.length,
     noun: "drivers",
+    urgent: drivers.filter((d) => d.referred).length,
     names: (i) => [drivers[i].driver],
     columns: [
       name,

@@ -56,7 +56,7 @@ function speedTrace(data, trip) {
     line("trip", points(own), to),
   ]);
   const caption = key("trip", `km/h ${trip.speedSource}, by minute`);
-  return figure(picture, caption, alike.length ? key("faint", "usual trips of about its length") : "");
+  return figure(picture, caption, alike.length ? key("faint", "usual trips nearest in length") : "");
 }
 
 const showTripPictures = (data, trip) => $("#pictures").replaceChildren(tripMap(data, trip), speedTrace(data, trip));
@@ -73,11 +73,13 @@ function timeline(data, linked) {
     return figure(picture, "The probability that each trip is the named driver's. There are no times, so trips are in the order of the data.");
   }
   const [first, last] = range(timed.map((row) => Math.floor(data.minute[row] / DAY)));
-  const days = { span: [first - 1, last + 1], step: Math.max(1, roundStep(((last - first + 2) * 110) / size[0])), text: (day) => clock(day * DAY).slice(0, 10) };
-  const hours = { span: [0, 24], step: 6, text: (hour) => `${String(hour).padStart(2, 0)}:00` };
+  const step = Math.ceil(((last - first + 2) * 120) / size[0]);
+  const dates = Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, i) => first + i * step);
+  const days = { span: [first - 1, last + 1], ticks: dates, text: (day) => clock(day * DAY).slice(0, 10) };
+  const hours = { span: [0, 24], ticks: [0, 6, 12, 18, 24], text: (hour) => `${String(hour).padStart(2, 0)}:00` };
   const point = (row) => [Math.floor(data.minute[row] / DAY), (((data.minute[row] % DAY) + DAY) % DAY) / 60];
   const untimed = timed.length < rows.length ? " Trips with no time are left out." : "";
-  return figure(chart("Timeline", size, days, hours, marks(timed, point)), "The day and hour at which each trip starts.", untimed);
+  return figure(chart("Timeline", size, days, hours, marks(timed, point)), `The day and hour at which each trip starts, ${data.clock}.`, untimed);
 }
 
 function everywhere(data) {

@@ -5,13 +5,15 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 // A table that can be searched, filtered and sorted. Rows are the numbers below `count`, in their first order.
 // A column has a `title`, a row's `value` to sort by, and perhaps its `cell`; `names` gives a row's texts to search.
-function table(section, { count, noun, columns, names, filters = [] }) {
+// The first `urgent` rows are shown, and so printed, without asking for more.
+function table(section, { count, noun, columns, names, filters = [], urgent = 0 }) {
+  const firstRows = Math.min(Math.max(FIRST_ROWS, urgent), MORE_ROWS);
   const search = html("input", { type: "search", placeholder: `Search ${noun}`, "aria-label": `Search ${noun}` });
   const filter = html("select", { "aria-label": `Which ${noun}` }, ...filters.map(([title]) => html("option", {}, title)));
   const heads = columns.map((column) => html("th", { class: column.css ?? "" }, html("button", {}, column.title)));
   const [body, status] = [html("tbody"), html("span", { role: "status" })];
   const more = html("button", { class: "screen" }, "Show more");
-  const state = { rows: [], shown: FIRST_ROWS, column: null, way: 1 };
+  const state = { rows: [], shown: firstRows, column: null, way: 1 };
 
   function compare(a, b) {
     const [x, y] = [state.column.value(a), state.column.value(b)];
@@ -32,7 +34,7 @@ function table(section, { count, noun, columns, names, filters = [] }) {
     }
     state.rows = whole.concat(partly);
     if (state.column) state.rows.sort(compare);
-    state.shown = FIRST_ROWS;
+    state.shown = firstRows;
     draw();
   }
 
