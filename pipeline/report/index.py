@@ -16,6 +16,7 @@ from pipeline.runtime.files import write_table
 
 NAMED_FIRST = 12  # referred drivers whom the opening names
 MOST_LISTED = 600_000  # trips in the fleet's page, so that it opens at once. Each driver's page has all of theirs
+FIRST_TRIPS = 500  # unpacked as the page opens: as many as table.js shows unasked
 BY_CHANCE = 0.05  # a count that chance reaches this often does not stand out
 LIKELY = 0.5
 DRIVER_COLUMNS = ["driver", "trips", "second_driver_prob", "referred", "people", "since", "flagged", "unusual_driving"]
@@ -28,6 +29,8 @@ def write_index(folder: Path, scores: Scores, run: Run) -> None:
     scored, referred = verdicts[verdicts["scored"]], verdicts[verdicts["referred"]]
     unscored = verdicts.loc[~verdicts["scored"], ["driver", "trips", "notes"]]
     trips = _trips(scores.tables, verdicts["driver"].tolist())
+    timed = any(minute is not None for minute in trips["minute"])
+    about_trips = {"count": len(trips["name"]), "timed": timed, "findings": FINDINGS.tolist()}
     write_page(
         folder / INDEX,
         "index.html",
@@ -38,7 +41,7 @@ def write_index(folder: Path, scores: Scores, run: Run) -> None:
         first=referred.head(NAMED_FIRST).to_dict("records"),
         mean_prob=referred["second_driver_prob"].mean(),
         unscored=len(unscored),
-        listed=len(trips["name"]),
+        first_trips={name: column[:FIRST_TRIPS] for name, column in trips.items()} | about_trips,
         drivers={"scored": _records(scored[DRIVER_COLUMNS + SHARE_COLUMNS]), "unscored": _records(unscored)},
         trips=trips,
     )
@@ -80,5 +83,4 @@ def _trips(tables: Tables, ranked_drivers: list[str]) -> dict[str, Any]:
         "prob": wording.numbers(prob[rows], 5),
         "finding": findings[rows].tolist(),
         "minute": wording.local_minutes(column("instant_s")[rows, 0], offset_s),
-        "findings": FINDINGS.tolist(),
     }

@@ -119,12 +119,13 @@ def test_search_filter_sort_and_save(home, page, scores):
     assert len(column(page, "drivers", "Driver")) == 7
 
     page.get_by_label("Search trips").fill("<IMG 17")
+    page.wait_for_selector("#trips [role=status]:has-text('Showing 1 of 1.')")
     assert column(page, "trips", "Trip") == ["17 <b>&amp;#+"]
     start = scores.trips.set_index("trip").loc["17 <b>&amp;#+", "start"]
     assert column(page, "trips", "Started") == [start[:16].replace("T", " ")]
     page.get_by_label("Search trips").fill("")
     page.locator("#trips").get_by_role("button", name="Show more").click()
-    assert page.locator("#trips [role=status]").inner_text().strip() == "Showing 550 of 640."
+    page.wait_for_selector("#trips [role=status]:has-text('Showing 550 of 640.')")
     page.get_by_label("Which trips").select_option("likely another driver")
     assert page.locator(f"#trips {ROWS}").count() == scores.summary["flagged"] > 0
 

@@ -48,7 +48,8 @@ function showTrips(trips, drivers) {
   const link = (i) => html("a", { href: driver(i).page + tripAddress(trips.name[i]) }, trips.name[i]);
   const started = { title: "Started", css: "whole", value: (i) => trips.minute[i], cell: (i) => clock(trips.minute[i]) };
   table($("#trips"), {
-    count: trips.name.length,
+    count: trips.count,
+    loadRest: async () => Object.assign(trips, await unpack("trips-data")),
     noun: "trips",
     names: (i) => [driver(i).driver, trips.name[i], `${driver(i).driver}_${trips.name[i]}`],
     columns: [
@@ -56,7 +57,7 @@ function showTrips(trips, drivers) {
       { title: "Finding", css: "bare", value: (i) => finding(i) || null, cell: (i) => findingTag(finding(i)) },
       { title: "Probability own", css: "n", value: (i) => trips.prob[i], cell: (i) => probability(trips.prob[i]) },
       { title: "Driver", css: "text", value: (i) => driver(i).driver },
-      ...(trips.minute.some((minute) => minute !== null) ? [started] : []),
+      ...(trips.timed ? [started] : []),
     ],
     filters: findingFilters(trips.findings, finding),
   });
@@ -66,5 +67,5 @@ start(async () => {
   const { scored, unscored } = await unpack("drivers-data");
   if (scored.length) showDrivers(scored);
   if (unscored.length) showUnscored(unscored);
-  showTrips(await unpack("trips-data"), [...scored, ...unscored]);
+  showTrips(await unpack("first-trips-data"), [...scored, ...unscored]);
 });

@@ -6,7 +6,8 @@ const byName = new Intl.Collator("en", { numeric: true }).compare;
 // A table that can be searched, filtered and sorted. Rows are the numbers below `count`, in their first order.
 // A column has a `title`, a row's `value` to sort by, and perhaps its `cell`; `names` gives a row's texts to search.
 // The first `urgent` rows are shown, and so printed, without asking for more.
-function table(section, { count, noun, columns, names, filters = [], urgent = 0 }) {
+// If only the first rows are at hand, `loadRest` brings the others when the reader first needs them.
+function table(section, { count, noun, columns, names, filters = [], urgent = 0, loadRest }) {
   const firstRows = Math.min(Math.max(FIRST_ROWS, urgent), MORE_ROWS);
   const search = html("input", { type: "search", placeholder: `Search ${noun}`, "aria-label": `Search ${noun}` });
   const filter = html("select", { "aria-label": `Which ${noun}` }, ...filters.map(([title]) => html("option", {}, title)));
@@ -46,8 +47,13 @@ function table(section, { count, noun, columns, names, filters = [], urgent = 0 
     more.hidden = rows.length === state.rows.length;
   }
 
+  let loading;
+  function on(node, event, act) {
+    node.addEventListener(event, () => (loadRest ? (loading ??= loadRest()).then(act) : act()));
+  }
+
   heads.forEach((head, i) =>
-    head.addEventListener("click", () => {
+    on(head, "click", () => {
       state.way = state.column === columns[i] ? -state.way : 1;
       state.column = columns[i];
       heads.forEach((other) => other.removeAttribute("aria-sort"));
@@ -55,9 +61,9 @@ function table(section, { count, noun, columns, names, filters = [], urgent = 0 
       choose();
     }),
   );
-  search.addEventListener("input", choose);
-  filter.addEventListener("change", choose);
-  more.addEventListener("click", () => {
+  on(search, "input", choose);
+  on(filter, "change", choose);
+  on(more, "click", () => {
     state.shown += MORE_ROWS;
     draw();
   });
