@@ -1,6 +1,6 @@
 """Time the report's fleet page in Chromium, for a fleet of any size made by repeating a small one's results.
 
-Run it from the project's folder: python -m benchmarks.fleet_page [DRIVERS]. It needs playwright and Chromium.
+Run it as: python benchmarks/fleet_page.py [DRIVERS]. It needs playwright and Chromium.
 """
 
 import os
@@ -53,9 +53,7 @@ def main(drivers: int) -> None:
         run = cast(Any, SimpleNamespace(new=False, simulated=True, signal=True))
         write_index(folder, replace(scores, tables=replace(scores.tables, outcomes=outcomes)), run)
         size_mb, trips = (folder / "index.html").stat().st_size / 1e6, sum(len(found.trips) for found in outcomes)
-        print(
-            f"{drivers:,} drivers, {trips:,} trips: {size_mb:.1f} MB, {time.process_time() - started:.1f} CPU-s to write"
-        )
+        print(f"{drivers:,} drivers, {trips:,} trips: {size_mb:.1f} MB, {time.process_time() - started:.1f} CPU-s")
 
         for _ in range(OPENINGS):
             page.goto("about:blank")
@@ -68,7 +66,7 @@ def main(drivers: int) -> None:
             page.get_by_label("Search trips").fill("P000017")
             page.wait_for_selector("#trips [role=status]:has-text('of 200.')")
             times_s.append(time.perf_counter() - started)
-            print("drivers shown after {:.2f} s and trips after {:.2f} s; the first search takes {:.2f} s".format(*times_s))
+            print("drivers after {:.2f} s, trips after {:.2f} s; the first search takes {:.2f} s".format(*times_s))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """Draw docs/images/report.png: the page of the first driver in the report on a simulated fleet.
 
-Run it from the project's folder: python -m benchmarks.report_picture. It needs playwright and Chromium.
+Run it as: python benchmarks/report_picture.py. It needs playwright and Chromium.
 """
 
 import tempfile
 from pathlib import Path
 
+from fleet_page import chromium
+
 import pipeline
-from benchmarks.fleet_page import chromium
 from pipeline.report.pages import driver_page
 
 PICTURE = Path(__file__).parents[1] / "docs/images/report.png"

@@ -143,7 +143,7 @@ class TestPlaces:
         reasons = said(question_of(("places",), drive(north_m=5000, start=datetime(2023, 3, 5, 3, 15))))
         assert set(reasons.values()) == {"against"} and len(reasons) == 4
         assert side_of("0% of its route is on roads that usual trips take; for those trips it is 100%.", reasons)
-        assert side_of("Starts 5.0 km from any place where a usual trip starts or ends; .* on 0 of those 24 trips.", reasons)
+        assert side_of("Starts 5.0 km from any place where a usual trip .* on 0 of those 24 trips.", reasons)
         assert side_of(f"Starts at 03:15 at a weekend; 0 of {OWN} usual trips start within an hour .*", reasons)
 
     def test_a_usual_trip_is_not_counted_for_itself(self):

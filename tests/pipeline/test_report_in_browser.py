@@ -111,7 +111,7 @@ def test_a_clean_fleet_says_that_nobody_stands_out(home, book, page, quick):
 def test_search_filter_sort_and_save(home, page, scores):
     visit(page, home / "report/index.html")
     page.get_by_role("button", name="Foreign trips").click()
-    shares = [int(text.split("%")[0]) for text in column(page, "drivers", "Foreign trips")]
+    shares = [int(text.replace("<1", "0").split("%")[0]) for text in column(page, "drivers", "Foreign trips")]
     assert shares == sorted(shares) and shares[0] < shares[-1]
     page.get_by_role("button", name="Foreign trips").click()
     assert column(page, "drivers", "Driver")[0] == MARKUP
