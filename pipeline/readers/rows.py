@@ -170,7 +170,6 @@ class RowReader:
         recorded = {role: measures(column) for role, column in by_role.items() if role.startswith(CHANNEL)}
         if "speed" in by_role:
             speed, unit_mps = measures(by_role["speed"]), _speed_unit_mps(table, columns.index["speed"])
-            speed = np.where(speed >= 0, speed, np.nan)  # phones write -1 for none
             recorded |= {SPEED_MPS: speed * unit_mps} if unit_mps else {BARE_SPEED: speed}
         if "accuracy" in by_role:
             scale = METRES_PER_HDOP if has_word(columns.name("accuracy"), "hdop dilution") else 1

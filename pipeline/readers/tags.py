@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from pipeline.readers.cleaning.fixes import DRIVING_MPS, impossible
+from pipeline.readers.cleaning.fixes import DRIVING_MPS, METRES_PER_DEGREE, impossible
 from pipeline.readers.values import Ids, check_not_rounded
-
-METRES_PER_DEGREE = 111_195
 
 
 def row_steps(fixes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from pipeline.readers.cleaning.fixes import Track, steps, typical
+from pipeline.readers.cleaning.fixes import METRES_PER_DEGREE, Track, steps, typical
 
-METRES_PER_DEGREE = 111_195
 DEGREE_STEPS = 10.0 ** -np.arange(3, 8)
 METRE_STEPS = 10.0 ** -np.arange(-1, 4)
 ENOUGH_VALUES = 24  # so many do not all end in a nought by chance
@@ -35,10 +34,10 @@ def position_step_m(x: np.ndarray, y: np.ndarray, degrees: bool) -> float:
 
 def reading_step(values: np.ndarray) -> float:
     """The step between a channel's values. A change of unit may have made it any number."""
-    levels = np.unique(values).astype(float)
-    if len(levels) < 2:
+    levels = np.sort(values)
+    gaps = steps(levels)
+    if not len(gaps := np.sort(gaps[gaps > 0])[:ENOUGH_VALUES]):
         return 0.0
-    gaps = np.sort(steps(levels))[:ENOUGH_VALUES]
     step = _coarsest(gaps, gaps[0] / np.arange(1, 5))
     return float(f"{step:.3g}") if step > FINEST_SHARE * (levels[-1] - levels[0]) else 0.0
 

@@ -34,6 +34,8 @@ class Readings(NamedTuple):
     def each_second(self, seconds: np.ndarray) -> np.ndarray:
         """The mean over each second of a fast channel, or the line between a slow one's readings. NaN in gaps."""
         time_s, values, logging = self
+        if len(time_s) == len(seconds) and (time_s == seconds).all():
+            return values.astype(np.float32)
         if logging.interval_s < 1:
             time_s, values = _means(np.floor(time_s + 0.5), values)
         after = np.searchsorted(time_s, seconds)

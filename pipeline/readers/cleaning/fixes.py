@@ -30,6 +30,7 @@ MAX_FOLDER_TRIPS = 50_000  # ten years of a taxi's
 MAX_FOLDER_FIXES = 40_000_000  # 110 hours at 100 Hz: 2 GB in a worker, and five times that as one uncut log
 MAX_FOLDER_S = 20_000_000  # after resampling: 5,500 hours, about 1 GB
 
+METRES_PER_DEGREE = 111_195
 DRIVING_MPS = 2.0  # faster than the drift of a receiver at rest
 TOP_SPEED_MPS = 90.0  # 324 km/h
 GRIP_MPS2 = 12.0  # more than tyres can give
@@ -99,4 +100,6 @@ def steps(values: np.ndarray) -> np.ndarray:
 
 def typical(values: np.ndarray) -> float:
     """The lower median."""
-    return float(np.sort(values)[(len(values) - 1) // 2])
+    ordered = values.copy()
+    ordered.sort()  # without np.sort's overhead
+    return float(ordered[(len(values) - 1) // 2])

@@ -34,7 +34,7 @@ class Log:
         fields = fixes.dtype.names or ()
         for field in fields:
             if field in (SPEED_MPS, BARE_SPEED):
-                speed = np.where(fixes[field] >= 0, fixes[field], speed)  # phones write -1 for none
+                np.copyto(speed, fixes[field], where=fixes[field] >= 0)  # phones write -1 for none
             elif field.startswith(CHANNEL):
                 read |= np.isfinite(fixes[field])
         placed, fate = np.isfinite(world_m[0]), np.zeros(len(fixes), np.uint8)

@@ -81,7 +81,7 @@ def cubic_through(time_s: np.ndarray, world_m: np.ndarray, seen: np.ndarray) -> 
 
 
 @njit(cache=True)
-def flattened(world_m: np.ndarray, east: tuple[float, float, float], north: tuple[float, float, float]) -> np.ndarray:
+def flattened(world_m: np.ndarray, east: np.ndarray, north: np.ndarray) -> np.ndarray:
     """(n, 2) metres along two directions, from the first of (3, n) positions."""
     flat_m = np.empty((world_m.shape[1], 2))
     for i in range(len(flat_m)):

@@ -30,7 +30,7 @@ class Speed(NamedTuple):
 
 def checked_speed(readings: Readings, in_mps: bool, seconds: np.ndarray, driven_m: np.ndarray | None) -> Speed:
     """`driven_m` is the distance that the positions show from each second to the next, NaN where they show none."""
-    if not np.ptp(readings.values):
+    if not np.count_nonzero(steps(readings.values)):
         raise UnfitSpeedError("never changes")
     readings = _refreshed(readings)
     interval_s = readings.logging.interval_s
@@ -39,23 +39,24 @@ def checked_speed(readings: Readings, in_mps: bool, seconds: np.ndarray, driven_
     values = readings.each_second(seconds)
     recorded, travelled_mps = _stretches(values, driven_m)
     moving = (travelled_mps > DRIVING_MPS) & (recorded > 0)
-    # The faster stretches, which a lag and cut corners bend least.
-    moving &= travelled_mps >= (typical(travelled_mps[moving]) if moving.any() else 0)
-    scale = typical(travelled_mps[moving] / recorded[moving]) if moving.any() else None
+    scale = None
+    if np.count_nonzero(moving):  # the faster stretches, which a lag and cut corners bend least
+        moving &= travelled_mps >= typical(travelled_mps[moving])
+        scale = typical(travelled_mps[moving] / recorded[moving])
     if not in_mps and scale is None:
         raise UnfitSpeedError(
             "has no unit, and no positions show it; end its column's name in one, as in speed_kmh, speed_mph, speed_mps"
         )
     unit_mps = 1.0 if in_mps or scale is None else float(UNITS_MPS[np.abs(np.log(UNITS_MPS / scale)).argmin()])
-    if moving.sum() > 2 and scale and not 1 / SCALE_SLACK < unit_mps / scale < SCALE_SLACK:
+    if np.count_nonzero(moving) > 2 and scale and not 1 / SCALE_SLACK < unit_mps / scale < SCALE_SLACK:
         raise UnfitSpeedError(f"is {unit_mps / scale:.2g} times what the positions show")
 
     recorded_mps, values_mps = recorded * unit_mps, values * np.float32(unit_mps)
     fastest_mps = np.maximum(recorded_mps, travelled_mps)
     differs = np.abs(recorded_mps - travelled_mps) > SLACK_MPS + SLACK_SHARE * fastest_mps
-    if differs.sum() > max(MOST_DISAGREEING * np.count_nonzero(fastest_mps > DRIVING_MPS), 1):
-        raise UnfitSpeedError("disagrees with the positions")
-    if differs.any():
+    if disagreeing := np.count_nonzero(differs):
+        if disagreeing > max(MOST_DISAGREEING * np.count_nonzero(fastest_mps > DRIVING_MPS), 1):
+            raise UnfitSpeedError("disagrees with the positions")
         values_mps[_stuck(values_mps, differs)] = np.nan
     values_mps[_glitches(values_mps)] = np.nan
     if 2 * np.count_nonzero(values > TOP_SPEED_MPS / unit_mps) > np.count_nonzero(values > 0):
@@ -80,9 +81,10 @@ def _refreshed(readings: Readings) -> Readings:
         return readings
     held_s = np.sort(steps(time_s[fresh]))
     refresh_s = usual_interval_s(held_s[: len(held_s) // 2])
+    if refresh_s < 2 * logging.interval_s or held_s[len(held_s) // 10] < 0.7 * refresh_s:
+        return readings
     # A value that moves by one rounding step at a time is not held: it is changing slowly.
-    leaps = typical(np.abs(values[fresh] - values[fresh - 1])) > 1.5 * logging.resolution
-    if not leaps or refresh_s < 2 * logging.interval_s or held_s[len(held_s) // 10] < 0.7 * refresh_s:
+    if typical(np.abs(values[fresh] - values[fresh - 1])) <= 1.5 * logging.resolution:
         return readings
     run = np.searchsorted(fresh, np.arange(len(values)), "right")
     since_s = time_s - time_s[np.r_[0, fresh]][run]
@@ -97,7 +99,7 @@ def _stretches(values: np.ndarray, driven_m: np.ndarray | None) -> tuple[np.ndar
     if driven_m is None or not len(driven_m):
         return np.empty(0), np.empty(0)
     pairs = np.array([(values[1:] + values[:-1]) / 2, driven_m])
-    known = np.isfinite(pairs).all(axis=0)
+    known = np.isfinite(pairs[0] + pairs[1])
     firsts = np.arange(0, len(driven_m), STRETCH_S)
     counts = np.add.reduceat(known, firsts, dtype=int)
     means = np.add.reduceat(np.where(known, pairs, 0), firsts, axis=1) / np.where(
@@ -118,7 +120,7 @@ def _glitches(values_mps: np.ndarray) -> np.ndarray:
     """Codes for "no reading", such as 255: values past a car's speed, and both sides of a change past its grip."""
     leap = np.abs(steps(values_mps)) > GRIP_MPS2
     glitch = values_mps > TOP_SPEED_MPS
-    if leap.any():
+    if np.count_nonzero(leap):
         run = np.r_[0, np.cumsum(steps(values_mps) != 0)]
         glitch |= np.isin(run, np.intersect1d(run[1:][leap], run[:-1][leap]))
         glitch |= np.r_[leap, False] & ~np.roll(glitch, -1) & ~glitch

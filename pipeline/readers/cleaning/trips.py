@@ -156,12 +156,13 @@ def _with_positions(log: Log, rows: np.ndarray) -> _Draft:
 
 def _add_readings(draft: _Draft, log: Log, rows: np.ndarray) -> np.ndarray:
     """Returns the rows whose readings are used."""
-    time_s, used = (log.time_ms[rows] - draft.zero_ms) / 1000, np.isfinite(log.speed[rows])
-    if used.any():
-        in_mps = SPEED_MPS in (log.fixes.dtype.names or ()) and np.isfinite(log.fixes[SPEED_MPS][rows]).any()
-        speed = log.speed[rows] if not in_mps else np.where(log.fixes[SPEED_MPS][rows] >= 0, log.speed[rows], np.nan)
+    time_s, speed = (log.time_ms[rows] - draft.zero_ms) / 1000, log.speed[rows]
+    if np.count_nonzero(used := np.isfinite(speed)):
+        with_unit = log.fixes[SPEED_MPS][rows] >= 0 if SPEED_MPS in (log.fixes.dtype.names or ()) else used[:0]
+        if in_mps := bool(np.count_nonzero(with_unit)):
+            speed[~with_unit] = np.nan
         try:
-            _add_speed(draft, Readings.of(time_s, speed), bool(in_mps))
+            _add_speed(draft, Readings.of(time_s, speed), in_mps)
         except UnfitSpeedError as reason:
             if draft.track is None:
                 raise InputError(f"there are no positions, and the recorded speed {reason}") from None
@@ -173,7 +174,8 @@ def _add_readings(draft: _Draft, log: Log, rows: np.ndarray) -> np.ndarray:
         if np.fmax.reduce(values) > np.fmin.reduce(values):
             draft.recorded[name], draft.logging[name] = values, readings.logging
             used |= its_rows & (time_s >= seconds[0] - 1) & (time_s <= seconds[-1] + 1)
-    log.mark(rows[~used & ~log.placed[rows] & (log.fate[rows] <= len(MENDED))], "reading set aside")
+    if len(unused := rows[~used]):
+        log.mark(unused[~log.placed[unused] & (log.fate[unused] <= len(MENDED))], "reading set aside")
     return rows[used]
 
 
