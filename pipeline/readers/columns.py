@@ -97,7 +97,9 @@ def is_numeric(cells: pa.Array, if_empty: bool = False) -> bool:
 def _fits(role: str, table: Table, i: int, index: dict[str, int], options: ReadOptions) -> bool:
     name, cells = table.names[i], table.sample[i]
     if role in ID_ROLES:
-        return _is_id(name, cells) and not (role == "trip" and _is_tracker(table, i, index, options))
+        if not _is_id(name, cells):
+            return False
+        return role != "trip" or not (_is_counter(table, i, index) or _is_tracker(table, i, index, options))
     if role in HEMISPHERES:
         seen = {text.lower() for text in texts(cells)} - {name.lower()}
         return bool(seen) and seen <= HEMISPHERES[role]
@@ -122,12 +124,18 @@ def _is_id(name: str, cells: pa.Array) -> bool:
         return False
     if all(re.fullmatch(r"(?i)true|false|yes|no", text) for text in seen):
         return False
-    if 2 * sum(bool(re.fullmatch(r"\d+[.,]\d*[1-9]\d*|[\d.,]+ ?(km|mi)", text)) for text in seen) > len(seen):
+    return 2 * sum(bool(re.fullmatch(r"\d+[.,]\d*[1-9]\d*|[\d.,]+ ?(km|mi)", text)) for text in seen) <= len(seen)
+
+
+def _is_counter(table: Table, i: int, index: dict[str, int]) -> bool:
+    """A count of metres or of rows rises, or falls, as time passes. Ids do so among the rows of one moment."""
+    cells = table.sample[i]
+    if has_word(table.names[i], ID_ENDINGS) or len(texts(cells)) < ENOUGH_ROWS or not is_numeric(cells):
         return False
-    if len(seen) < ENOUGH_ROWS or not is_numeric(cells):
-        return True
-    steps = np.diff(numbers(cells))  # a count of metres or of rows rises, or falls, from one row to the next
-    return bool(max(np.mean(steps > 0), np.mean(steps < 0)) < 0.6)
+    steps = np.diff(numbers(cells))
+    if "time" in index:
+        steps[np.diff(distinct(table.sample[index["time"]])[0]) == 0] = 0
+    return bool(max(np.mean(steps > 0), np.mean(steps < 0)) >= 0.6)
 
 
 def _is_tracker(table: Table, i: int, index: dict[str, int], options: ReadOptions) -> bool:

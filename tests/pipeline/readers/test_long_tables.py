@@ -189,3 +189,8 @@ def test_duplicated_rows_with_a_speed_are_not_used():
     table = drive(100).assign(speed_mps=10 + np.arange(101) % 2 / 10)
     table.loc[1::2, ["lat", "lon"]] = np.nan
     assert +account(pd.concat([table, table[10:40]])).rows == {"used": 101, "repeated": 30}
+
+
+def test_a_feed_that_takes_numbered_drivers_in_turn():
+    table = pd.concat([drive(driver=number, trip=100 + number) for number in range(30)])
+    assert names(table.sort_values("time", kind="stable")) == {str(n): [str(100 + n)] for n in range(30)}
