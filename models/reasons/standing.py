@@ -23,7 +23,8 @@ def standing(question: Question, scorer: str, column: str, subject: str) -> dict
     for row, count, above, below, passed in np.c_[rows, others, higher, lower, beaten].tolist():
         of_usual = f"worse than {_some(above, count)}" if above > below else f"better than {_some(below, count)}"
         parts = [f"{of_usual} usual trip{'s' * (count != 1)}"] if count else []
-        parts += [f"better than {_some(passed, len(probes))} trips by other drivers"] if len(probes) else []
+        of_probes = f"better than {_some(passed, len(probes))}" if passed else f"no better than any of {len(probes):,}"
+        parts += [f"{of_probes} trips by other drivers"] if len(probes) else []
         own_as_low = 1 - above / count if count else 0.5
         strangers_as_high = 1 - passed / len(probes) if len(probes) else 1 - own_as_low
         if parts:

@@ -1,7 +1,7 @@
 """A case file: one page about one driver or one trip, which holds nothing of any other driver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -63,7 +63,8 @@ def write_case(
     if trip is None:
         content = _of_driver(dossier, fleet)
     else:
-        content = _of_trip(dossier, dossier.first + subject.outcome.listing.names.tolist().index(trip), fleet)
+        row = dossier.first + subject.outcome.listing.names.tolist().index(trip)
+        content = _of_trip(dossier := replace(dossier, questioned=row), row, fleet)
     content |= {
         "run": run,
         "verdict": subject.verdict,
@@ -101,7 +102,7 @@ def _of_driver(dossier: Dossier, fleet: Sequence[Outcome]) -> dict[str, Any]:
         "trip": None,
         "confirmed": overall.confirmed,
         "ratio": wording.ratio_in_words(
-            odds, DRIVER_RATIO_BOUNDS, "the car has a second regular driver", "it has none"
+            odds, DRIVER_RATIO_BOUNDS, "the car has two regular drivers", "the car has one regular driver"
         ),
         "honest_tail": overall.verdict.honest_tail,
         "shared_tail": _share(tails <= overall.verdict.honest_tail, shared),

@@ -75,6 +75,7 @@ class Dossier:
     findings: np.ndarray  # places in `FINDINGS`
     question: Question | None  # None for a driver who was not scored
     household: Household | None
+    questioned: int | None = None  # the row of the one trip that a case is about
 
     @property
     def first(self) -> int:
@@ -109,6 +110,8 @@ class Dossier:
         if not self.question:
             return np.empty(0, int)
         rows = np.flatnonzero(((self.findings == 0) & (self.person == NAMED))[: self.first if self.run.new else None])
+        if self.questioned is not None:
+            rows = rows[self.question.drive[rows] != self.question.drive[self.questioned]]
         rows = rows[np.unique(self.question.drive[rows], return_index=True)[1]]
         return np.sort(rows[np.argsort(self.trips.key[rows])[:MOST_FITTED]])
 

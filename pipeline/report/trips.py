@@ -33,6 +33,7 @@ def trip_entries(
             "row": row,
             "name": str(trips.name[row]),
             "finding": FINDINGS[dossier.findings[row]],
+            "findingWords": FINDINGS[dossier.findings[row]] or "none",
             "when": wording.clock_text(trips.instant_s[row, 0], trips.utc_offset_s[row, 0], on_earth=on_earth[row]),
             "length": f"{trips.distance_m[row] / 1000:,.1f} km in {wording.duration(seconds[row] - 1)}"
             * bool(seconds[row]),

@@ -219,6 +219,13 @@ class TestCase:
             assert float(re.search(r"ratio ([\d.]*\d)", words)[1]) == pytest.approx(trip["likelihood_ratio"], rel=0.05)
             assert all(text in words for text in data["data"]["trips"][0]["against"])
 
+    def test_a_trip_with_no_finding_is_not_among_those_it_is_compared_with(self, home, usual, report, tmp_path):
+        trip = usual.trips.loc[usual.trips["prob"].idxmax()]
+        report(home / "t.parquet", tmp_path / "case.html", only=trip["driver"], trip=trip["trip"])
+        words, data = read(tmp_path / "case.html")
+        (entry,) = data["data"]["trips"]
+        assert "Findingnone" in words and entry["for"] and entry["row"] not in data["data"]["usual"]
+
     def test_from_a_stored_fleet_of_a_stored_trip_or_a_new_one(self, table, is_new, stored, report, tmp_path):
         report(None, tmp_path, fleet=stored, only="holder-2", trip="drive-3")
         report(table[is_new], tmp_path, fleet=stored, only="holder-2", trip="drive-40")
