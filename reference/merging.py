@@ -261,6 +261,7 @@ def _set_apart(
     data: Vehicles, styles: list[dict[str, np.ndarray]], parts: list[Part], donors: np.ndarray, rng: Rng
 ) -> None:
     """Each vehicle's style gains a random blend of other vehicles' mean styles."""
+    donors = rng.permutation(donors)[: rng.choice([6, len(donors)])]  # people may differ in few ways, or in many
     blends = rng.normal(size=(len(data.rows), len(donors))) * rng.uniform(0.5, 2) / np.sqrt(len(donors))
     gained = blends @ np.array([data.both[data.rows[donor]].mean(axis=0) for donor in donors])
     for style, part in zip(styles, parts, strict=True):

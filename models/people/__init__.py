@@ -1,4 +1,4 @@
-"""Who the people in a folder are, which trips are whose, since when, and how sure that is."""
+"""Who the people in a folder are, which trips are whose, since when, and how sure that is. See `docs/people.md`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ from models.people.splits import Clues
 __all__ = ["People", "StyleSpace", "find_people", "learn_style_space"]
 
 FEWEST_TRIPS = 10  # fewer cannot show two regular drivers
+FEWEST_LABELLED = 4  # once labels name a second driver
 SHARES_UNSEEN = (0.1, 0.5)  # of a second driver, where the trips say nothing
 CONFIRMED_LOG_RATIO, CONFIRMED_TAIL = 20.0, 0.0  # labels name a second person
 FOUND_TAIL = 0.02  # a third person is looked for only once the second is this clear
 FURTHER_TAIL = 0.005  # and is reported only when clearer still
 FURTHER_TRIPS = 25  # among fewer of one person's trips nobody further is looked for
 MOST_FURTHER = 2
-OLD_STYLE_TAIL = 0.05  # new places are a move if at least this share of movers look as much like two people
 COMPARED_TRIPS = 5  # of one logger on each side of a change, to say that the style is the old
 
 
@@ -72,7 +72,9 @@ def people_of(folder: Folder, labels: np.ndarray, reference: Reference) -> Peopl
     folder, labels, back = folder.take(order), labels[order], np.argsort(order)
     clues = Clues.of(folder)
     confirmed = np.unique(labels[labels > 0])
-    if len(folder) < (2 * 2 if len(confirmed) else FEWEST_TRIPS) or not (clues.styles or clues.habits.known.any()):
+    if len(folder) < (FEWEST_LABELLED if len(confirmed) else FEWEST_TRIPS) or not (
+        clues.styles or clues.habits.known.any()
+    ):
         return _unseen(labels[back])
 
     division = divide(clues, labels.clip(max=1), reference)
@@ -83,7 +85,8 @@ def people_of(folder: Folder, labels: np.ndarray, reference: Reference) -> Peopl
     unnamed = (labels < 0).all() and division.since < 0
     if unnamed and len(shares) > 2:  # the larger half may have been two people
         membership, shares = membership[:, np.argsort(-shares, kind="stable")], -np.sort(-shares)
-    moved = division.honest_tail >= OLD_STYLE_TAIL and not len(confirmed) and _compared(clues, division.new_places)
+    one_style = division.log_ratio < 0 and not len(confirmed)
+    moved = one_style and _compared(clues, division.new_places)
     row = np.r_[order, -1].tolist()
     return People(
         log_ratio=CONFIRMED_LOG_RATIO if len(confirmed) else division.log_ratio,

@@ -10,6 +10,7 @@ DIRECTIONS = 64  # further ones tell new drivers apart no better
 FEWEST_TRIPS = 5  # the mean of fewer is mostly noise
 MOST_TRIPS = 30_000  # more do not change the directions
 RIDGE = 0.5  # of each feature's variance. With less, the directions suit only the drivers that made them
+RIDGE_FOLDERS = 30  # this over the number of folders is added, or a second driver would pass for a small fleet's noise
 NOVELTY_SCALE = 6.0  # a quarter more trips move a folder's mean by about a sixth of its length
 FOLDS, FEW_FOLDERS = 4, 12  # with fewer folders than this, each is a fold
 USUAL_BETWEEN = 0.3  # assumed where two folders are all there is
@@ -50,7 +51,7 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     features = styles[0].shape[1] if len(styles) else 0
     folders = [style for style in styles if len(style) >= FEWEST_TRIPS]
     if len(folders) < 2 or not features:
-        return StyleSpace(np.zeros((features, 0), np.float32), *np.zeros((2, 0), np.float32), np.zeros((0, 0)))
+        return StyleSpace(np.zeros((features, 0)), np.zeros(0), np.zeros(0), np.zeros((0, 0)))
     means = np.array([style.mean(axis=0, dtype=float) for style in folders])
     sizes = np.array([len(style) for style in folders])
     most = max(MOST_TRIPS // len(folders), FEWEST_TRIPS)
@@ -58,7 +59,7 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     spread = np.concatenate(centred, dtype=np.float32)
     within = (spread.T @ spread).astype(float) / len(spread)
     variance = np.maximum(within.diagonal(), within.diagonal().mean() / 4) + 1e-9
-    shrunk = within + np.diag(variance * (RIDGE + features / len(spread)))
+    shrunk = within + np.diag(variance * (RIDGE + RIDGE_FOLDERS / len(folders) + features / len(spread)))
     root = cholesky(shrunk, lower=True)
     white = solve_triangular(root, (means - means.mean(axis=0)).T, lower=True).T
     size = min(DIRECTIONS, len(folders) - 1, features)
