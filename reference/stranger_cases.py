@@ -45,7 +45,9 @@ class Stock:
         sparse = [describe([_logged_every(interval_s, trip) for trip in trips]) for interval_s in (10, 30)]
         ranks = {name: learn_ranks(table, name) for name, table in with_speed.features.items()}
         vehicle = np.repeat(np.arange(len(vehicles)), [len(each) for each in vehicles.values()])
-        ranks = {name: favouring_the_telling(ranks[name], table, vehicle) for name, table in with_speed.features.items()}
+        ranks = {
+            name: favouring_the_telling(ranks[name], table, vehicle) for name, table in with_speed.features.items()
+        }
         versions = [styled(each, ranks, in_parts=False) for each in (with_speed, positions, *sparse, cut)]
         joined = TripSet.join([replace(each, features={}, recorded={}) for each in versions])
         return cls(replace(joined, group=np.tile(vehicle, len(versions)).astype(np.uint64) + 1), vehicle)

@@ -29,10 +29,15 @@ def test_the_pages_commands_lead_from_a_csv_to_a_report(tmp_path, monkeypatch):
 
     assert [path for path in re.findall(r"`(walk/[^`]*)`", PAGE) if not (tmp_path / path).exists()] == []
     walk = tmp_path / "walk"
+    verdicts = pd.read_csv(walk / "verdicts.csv")
+    assert (
+        verdicts["referred"][0]
+        and pd.read_json(walk / "truth.json").set_index("driver")["second_driver"][verdicts["driver"][0]]
+    )
     assert f"```text\n{','.join(pd.read_csv(walk / 'trips.csv', nrows=0))}\n" in PAGE
-    assert set(re.findall(r"^\| `(\w+)`", PAGE, re.MULTILINE)) <= set(pd.read_csv(walk / "details.csv"))
+    assert set(re.findall(r"^\| `(\w+)`", PAGE, re.MULTILINE)) <= {*pd.read_csv(walk / "details.csv"), *verdicts}
     for scores, report in (("scores.csv", "report"), ("new-scores.csv", "new-report")):
         trips = pd.read_csv(walk / scores).merge(pd.read_csv(walk / "truth.csv"))
         mean_prob = trips.groupby("own")["prob"].mean()
         assert mean_prob[0] < mean_prob[1] - 0.1
-        assert re.search(r"Scored \d+ (new )?trips of 6 drivers", (walk / report / "index.html").read_text("utf-8"))
+        assert re.search(r"Scored \d+ (new )?trips of 8 drivers", (walk / report / "index.html").read_text("utf-8"))

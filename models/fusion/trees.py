@@ -12,16 +12,16 @@ from models.fusion.sample import FOLDS, UNSEEN, Sample
 MOST_ROWS = 40_000  # a few hundred numbers are being learned; more rows only cost time
 LINE_SHARE = 0.5  # the trees can only add to a rising line, so they are left room
 FULL_TREES_TRIPS = 4000  # with fewer folder trips than this, the line takes over from the trees
-ROUNDS = 120
+ROUNDS = 60
 TREES = {
     "objective": "binary",
-    "learning_rate": 0.12,
+    "learning_rate": 0.22,
     "num_leaves": 6,
     "min_data_in_leaf": 40,
     "lambda_l2": 1.0,
     "feature_fraction": 0.6,
     "extra_trees": True,
-    "max_bin": 63,
+    "max_bin": 31,
 }
 
 

@@ -105,7 +105,9 @@ def with_new(
     if len(fresh):
         labels = {drive: household.names[number] for drive, number in enumerate(household.labels) if number >= 0}
         drives = both.take(np.r_[fit.drives, len(stored) + fresh])
-        household = keeping_its_driver(find_household(drives, known.region.load().spaces, folder.driver, labels), household)
+        household = keeping_its_driver(
+            find_household(drives, known.region.load().spaces, folder.driver, labels), household
+        )
     folds = np.r_[folds_of(known.driver.group, len(fit.drives), known.by_driver), np.full(len(fresh), UNSEEN)]
     index = np.r_[known.driver.folder.index[fit.drives], folder.index[fresh]]
     drive_of_new = np.where(new.usable, drive_of_number[number[len(stored) :]], -1)

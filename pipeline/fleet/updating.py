@@ -127,7 +127,9 @@ def _with_trips(driver: str, load: Callable[[], TripSet], load_new: Callable[[],
     added = []
     for row, (name, by_start) in enumerate(zip(new.name.tolist(), _named_by_start(new), strict=True)):
         # With no trip ids, the rest of a drive goes by another name. It starts before a pause could end the trip.
-        follows = by_start & (unnamed_s[:, 0] <= new.instant_s[row, 0]) & (new.instant_s[row, 0] <= unnamed_s[:, 1] + pause_s)
+        follows = (
+            by_start & (unnamed_s[:, 0] <= new.instant_s[row, 0]) & (new.instant_s[row, 0] <= unnamed_s[:, 1] + pause_s)
+        )
         partner = row_of_name.get(name, int(follows.argmax()) if follows.any() else -1)
         if partner < 0:
             added.append(row)

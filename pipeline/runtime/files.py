@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.errors import InputError
 from pipeline.runtime.protected import check_not_a_fleet, check_outside
-from pipeline.runtime.scratch import scratch_beside, scratch_folder
+from pipeline.runtime.scratch import scratch_beside
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,8 @@ import pytest
 
 from features.families.table import feature_columns
 from features.trips.describe import describe
-from features.trips.trip import Trip
+from features.trips.trip import POSITION, SPEED, Trip
 from features.trips.tripset import TripSet
-from features.trips.trip import POSITION, SPEED
 from models.assessment import Assessor
 from models.comparison import Forest, Plan, Strangers, logger_groups
 from models.fusion.curves import auc

@@ -145,11 +145,10 @@ home = Path(sys.argv[1])
 with (
     open_cache(Settings(cache=False)) as (_, uncached),
     open_cache(Settings(cache_dir=home / "cache")) as (cache, cached),
-    replacing(cache / "trips" / "entry.npz", durable=False) as entry,
     replacing(home / "scores" / "details.csv") as details,
     replacing_folder(home / "pages" / "report", [], cache, "report") as report,
 ):
-    for path in (uncached / "a", cached / "a", entry, details, report / "a"):
+    for path in (uncached / "a", cached / "a", details, report / "a"):
         path.write_text("positions")
     print(flush=True)
     sys.stdin.read()

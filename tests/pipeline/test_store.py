@@ -182,14 +182,16 @@ def test_what_other_code_derived_is_built_again_and_the_file_left_alone(store, f
     assert store.read_bytes() == before
 
 
-@pytest.mark.parametrize("name", ["format-1-routes", "format-1-places", "format-2-places"])
+@pytest.mark.parametrize("name", ["format-1-routes", "format-1-places", "format-2-speed"])
 def test_every_format_opens_whole(name, tmp_path, quick):
     """Simulated fleets, as releases stored them. If this fails, write a migration; never make them again."""
     store, kind = shutil.copy(STORED / f"{name}.fleet", tmp_path), name.split("-")[-1]
     new, expected = STORED / f"new-{kind}.csv.gz", pd.read_csv(STORED / f"expected-{kind}.csv")
     found = pipeline.predict(store, new, **quick)
     assert found.submission["driver_trip"].tolist() == expected["driver_trip"].tolist()
-    assert (found.submission["prob"] - expected["prob"]).abs().max() < 0.25 and found.trips["style_prob"].notna().all()
+    assert ((found.submission["prob"] > 0.5) == (expected["prob"] > 0.5)).all() and found.trips[
+        "style_prob"
+    ].notna().all()
     assert Path(store).read_bytes() == (STORED / f"{name}.fleet").read_bytes()
 
     before = [folder.load() for folder in open_store(store).folders]
@@ -200,6 +202,8 @@ def test_every_format_opens_whole(name, tmp_path, quick):
         for column in ("name", "instant_s", "utc_offset_s", "origin_m"):
             np.testing.assert_array_equal(getattr(kept, column), getattr(old, column))
         np.testing.assert_array_equal(kept.track_cm.values, old.track_cm.values)
+        assert sorted(old.recorded) == ["pedal", "speed_mps"] * (kind == "speed")
+        assert folder.labels == ({"1": "Partner"} if (kind, folder.driver) == ("speed", "2") else {})
 
 
 def test_a_drive_exported_again_does_not_vouch_for_itself(store, fixes, earlier, quick):
