@@ -141,7 +141,7 @@ class Assessor:
         found, state = scorer.fit(sides.comparison)
         habit = found[scorer.habit][: len(sides.own_rows)].astype(float)
         self.fits.append(Fit(name, loggers, probes, state, float(habit.mean())))
-        # No trip counts toward its own context. Probes take the folder's values in turn, or these would tell them apart.
+        # No trip counts toward its own context. Probes take the folder's values in turn, or it would give them away.
         of_the_others = np.resize((habit.sum() - habit) / (len(habit) - 1), sides.comparison.scored)
         return _filed(name, found, sides, of_the_others)
 

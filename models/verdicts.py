@@ -111,7 +111,7 @@ def decide(
 
 
 def cutoffs(folders: Iterable[np.ndarray]) -> Cutoffs:
-    """From every folder's `DRIVE` records: as high as they can be while few enough own trips are expected under them."""
+    """From every folder's `DRIVE` records: the highest under which few enough own trips are expected."""
     own, low_prob, low_style = 0.0, [np.empty((0, 2))], [np.empty((0, 2))]
     for drives in folders:
         drives = drives[drives["has_evidence"]]

@@ -99,7 +99,7 @@ def evaluate(
     negatives: int | Sequence[int] = Settings.negatives,
     **options: Unpack[FitOptions],
 ) -> "Leaderboard":
-    """Plant other drivers' trips in the folders, and rank each model and number of negatives by how well it finds them."""
+    """Plant other drivers' trips in the folders, and rank models and numbers of negatives by what they find."""
     from pipeline.evaluation import leaderboard
     from pipeline.evaluation.planting import plant
 

@@ -113,7 +113,7 @@ def with_roaming(evidence: Evidence, labels: np.ndarray, rng: np.random.Generato
 
 
 def _own_trips(stock: Stock, owner: int, outside: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """In order of time. Besides commuters there are drivers who seldom go anywhere twice, and folders with no driver."""
+    """In order of time. Some drivers seldom go anywhere twice, and some folders are nobody's."""
     trips, draw = np.flatnonzero((stock.vehicle == owner) & stock.usable), rng.random()
     size = MOST_TRIPS if rng.random() < 0.5 else int(np.exp(rng.uniform(np.log(FEWEST_TRIPS), np.log(len(trips)))))
     if draw < 0.03:

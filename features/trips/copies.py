@@ -53,7 +53,7 @@ def representatives(trips: TripSet) -> tuple[np.ndarray, np.ndarray]:
 
 
 def marks_of(key: np.uint64, start_s: float, world_m: np.ndarray | None) -> np.ndarray:
-    """The lowest few hashes of "here at this half minute, and there a minute later". The key fills in for any lacking."""
+    """The lowest few hashes of "here at this half minute, and there a minute later". The key fills any gap."""
     marks = np.full(MARKS, key)
     if world_m is None or np.isnan(start_s):
         return marks

@@ -1,4 +1,4 @@
-"""The judge for fleets whose strangers can be sampled: probes are scored as the folder's trips are, and show the way."""
+"""The judge for fleets whose strangers can be sampled, as probes that are scored as the folder's trips are."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -110,7 +110,7 @@ def _log_ratio(weights: np.ndarray, likelihoods: np.ndarray) -> np.ndarray:
 
 
 def _share(weights: np.ndarray, likelihoods: np.ndarray, driver: np.ndarray) -> Share:
-    """Its interval allows for sampling error, in which a driver's trips err together, and for the reference's misfit."""
+    """The interval allows for sampling, in which a driver's trips err together, and for the reference's misfit."""
     share, counted = float(weights @ IS_STRANGER), IS_STRANGER[1:]
     slopes = (likelihoods[:, 1:] - likelihoods[:, :1]) / (likelihoods @ weights)[:, None]
     prior = np.outer(counted, counted) * PRIOR_TRIPS / USUAL_SHARE + np.eye(len(counted)) / ROAMING_SPREAD**2

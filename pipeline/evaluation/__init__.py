@@ -94,7 +94,8 @@ def _by_case(scores: Scores, contest: Contest, driver: np.ndarray) -> dict[str, 
 def _planting_notes(contest: Contest) -> list[str]:
     planted, counts = (contest.kinds != "").sum(), {kind: (contest.kinds == kind).sum() for kind in KIND_WORDS}
     notes = [
-        f"Planted {planted:,} trips {contest.source} among {len(contest.kinds) - planted:,} of {len(contest.folders):,} drivers."
+        f"Planted {planted:,} trips {contest.source} "
+        f"among {len(contest.kinds) - planted:,} of {len(contest.folders):,} drivers."
     ]
     if counts[TOWN] < planted:
         notes += [f"Of those, {', '.join(f'{n:,} are {KIND_WORDS[kind]}' for kind, n in counts.items() if n)}."]

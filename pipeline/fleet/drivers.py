@@ -44,7 +44,7 @@ class Driver:
 def to_fit(
     cache: Path, plan: Plan, regions: Sequence[Region], region: int, folder: IndexedFolder, group: int, *, keep: bool
 ) -> Driver:
-    """The fit is made, and cached, when it is first loaded. Unless `keep`, it cannot score new trips without refitting."""
+    """The fit is made, and cached, when it is first loaded. Only with `keep` does it hold the scorers' fits."""
     name = digest(
         folder.digest, folder.driver, sorted(folder.labels.items()), group, plan, regions[region].pool.name, keep
     )

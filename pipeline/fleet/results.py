@@ -68,7 +68,8 @@ class Scores:
 
     def __repr__(self) -> str:
         s = self.summary
-        return f"<Scores: {s['trips']:,} trips, {s['flagged']:,} flagged; {s['drivers']:,} drivers, {s['referred']:,} referred>"
+        trips = f"{s['trips']:,} trips, {s['flagged']:,} flagged"
+        return f"<Scores: {trips}; {s['drivers']:,} drivers, {s['referred']:,} referred>"
 
     def _repr_html_(self) -> str:
         first = self.drivers[SHOWN_COLUMNS].head(SHOWN_DRIVERS).to_html(index=False, float_format="{:.3f}".format)

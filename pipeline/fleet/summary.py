@@ -112,41 +112,38 @@ def summary_lines(summary: dict[str, Any]) -> list[str]:
 
 
 def _estimate_lines(s: dict[str, Any]) -> list[str]:
-    pull, interval = max(s["estimated_auc_if_clean"] - s["estimated_auc"], 0), "95% interval {low:.1%} to {high:.1%}"
-    if s["foreign_share_estimate"]:
-        lines = [f"Estimated AUC: {s['estimated_auc_if_clean']:.3f} (own trips against local strangers', no labels)."]
-        share = f"Foreign share: about {{estimate:.1%}} ({interval}).".format(**s["foreign_share_estimate"])
+    filed, clean, estimate = s["estimated_auc"], s["estimated_auc_if_clean"], s["foreign_share_estimate"]
+    share = "{estimate:.1%} (95% interval {low:.1%} to {high:.1%})".format(**estimate or s["foreign_share_at_most"])
+    if estimate:
+        lines = [f"Estimated AUC: {clean:.3f} (own trips against local strangers', no labels)."]
+        share = f"Foreign share: about {share}."
     else:
+        pull = f"by about {max(clean - filed, 0):.3f} if {s['foreign_share']:.1%} are foreign"
         lines = [
-            f"Estimated AUC: {s['estimated_auc']:.3f} (folder trips against other drivers' held-out trips, no labels).",
-            f"Foreign trips in the folders pull this down, by about {pull:.3f} if {s['foreign_share']:.1%} are foreign.",
+            f"Estimated AUC: {filed:.3f} (folder trips against other drivers' held-out trips, no labels).",
+            f"Foreign trips in the folders pull this down, {pull}.",
         ]
-        share = f"Foreign share: at most {{estimate:.1%}} ({interval}), if strangers differ as other drivers do."
-        share = share.format(**s["foreign_share_at_most"])
+        share = f"Foreign share: at most {share}, if strangers differ as other drivers do."
     if not s["signal"]:
         return [*lines, "Found no signal: the folders cannot be told from strangers, so these scores say nothing."]
     return [*lines, share] + [FEW_STRANGERS] * (not s["bound_holds"])
 
 
 def _finding_lines(s: dict[str, Any]) -> list[str]:
-    rate, chance = s["settings"]["false_referrals"], s["referred_by_chance"]
+    referred = "No driver is referred for a second regular driver."
     if s["referred"]:
-        names = _some(s["referred_examples"], s["referred"])
-        lines = [f"Referred for a second regular driver: {counted(s['referred'], 'driver')} ({names})."]
-        lines[0] += f" Up to {rate:.1%} of honest drivers are, so about {chance:.1f} would be by chance."
-    else:
-        lines = ["No driver is referred for a second regular driver."]
-    lines += [f'"{FOREIGN.capitalize()}": {counted(s["flagged"], "trip")}, with prob under {s["flagged_below"]:.2f}.']
+        names, rate = _some(s["referred_examples"], s["referred"]), s["settings"]["false_referrals"]
+        referred = f"Referred for a second regular driver: {counted(s['referred'], 'driver')} ({names})."
+        referred += f" Up to {rate:.1%} of honest drivers are: here about {s['referred_by_chance']:.1f} by chance."
+    flagged, rate = f'No trip is "{FOREIGN}".', f"Up to {s['false_finding_rate']:.0%} of own trips are"
     if s["flagged"]:
-        lines[-1] += (
-            f" Up to {s['false_finding_rate']:.1%} of own trips get this finding: about {s['flagged_by_chance']:.0f} of these."
-        )
-    if s["unusual_driving"]:
-        lines += [
-            f"Flagged by style alone: {s['unusual_driving']:,} more, {s['unusual_driving_on_usual_roads']:,} of them "
-            f'"{UNUSUAL_DRIVING}". As many as {s["false_finding_rate"]:.1%} of own trips may be.'
-        ]
-    return lines
+        flagged = f'"{FOREIGN.capitalize()}": {counted(s["flagged"], "trip")}, of prob under {s["flagged_below"]:.2f}.'
+        flagged += f" {rate}: here about {s['flagged_by_chance']:.0f} by chance."
+    by_style = (
+        f"Flagged by style alone: {s['unusual_driving']:,} more, {s['unusual_driving_on_usual_roads']:,} of them "
+        f'"{UNUSUAL_DRIVING}". {rate}.'
+    )
+    return [referred, flagged] + [by_style] * bool(s["unusual_driving"])
 
 
 def counted(count: int, noun: str) -> str:

@@ -87,7 +87,7 @@ def _driver(session: Session, fitted: Fitted, before: Driver | None, folder: Ind
 
 
 def _without(session: Session, fitted: Fitted, change: Change) -> tuple[dict[str, IndexedFolder], list[IndexedFolder]]:
-    """The folders and the background, less what is removed. A background may hold those drives under any name, or none."""
+    """The folders and the background, less what is removed. A background may hold it under any name."""
     folders = [driver.folder for driver in fitted.drivers]
     leaving = [_listed(folder, change.remove_trips) | (folder.driver in change.remove) for folder in folders]
     staying = {f.driver: f.where(~rows) for f, rows in zip(folders, leaving, strict=True) if not rows.all()}

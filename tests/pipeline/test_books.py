@@ -1,4 +1,4 @@
-"""What a real book has: towns far apart, mixed loggers, recorded channels, and regular second drivers. All simulated."""
+"""What a real book has: towns far apart, mixed loggers, recorded channels, and second drivers. All simulated."""
 
 import json
 import sys

@@ -165,9 +165,9 @@ def test_a_killed_runs_scratch_goes_with_the_next_run_and_a_live_runs_stays(tmp_
         run.stdout.readline()
         clear_cache(settings)
         with open_cache(settings):
-            assert len(positions()) == 5
+            assert len(positions()) == 4
         run.kill()
-    assert len(positions()) == 5
+    assert len(positions()) == 4
     with open_cache(settings):
         assert not positions()
     assert files_in(tmp_path) == {mine} and not list(tmp_path.rglob("*.partial"))

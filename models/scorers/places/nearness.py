@@ -15,7 +15,7 @@ SAME_WEEKDAY, SAME_KIND_OF_DAY, OTHER_DAY = 1.0, 0.7, 0.1
 
 @dataclass(frozen=True)
 class Ends:
-    """For each trip, sums over the others that it may see. The last axis is the start and the end, where there is one."""
+    """For each trip, sums over the others that it may see. A last axis of 2 is the start and the end."""
 
     place: np.ndarray  # (trips, END_SCALES_M, 2): near either end of theirs
     same_end: np.ndarray  # (trips, END_SCALES_M, 2): starts near their starts, ends near their ends
