@@ -56,7 +56,7 @@ def leaderboard(session: Session, contest: Contest, entries: Sequence[Settings])
         figures = metrics(driver, public, prob, own, settings.seed) | _by_case(scores, contest, driver)
         rows.append({"model": settings.model, "negatives": settings.negatives, **figures, "seconds": seconds})
         unplanted = scores.summary["foreign_share_at_most"]["estimate"] - (1 - own.mean())
-        bounds += [unplanted / own.mean()] * (scores.summary["signal"] and unplanted > 0)
+        bounds += [unplanted / own.mean()] if scores.summary["signal"] and unplanted > 0 else []
         silent += [settings.model] * (not scores.summary["signal"])
 
     notes = _planting_notes(contest)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from features.trips.earth import from_world, to_world
 from features.trips.moving import from_doorsteps, moved
@@ -39,14 +40,22 @@ def visited(visit: Visit) -> TripSet:
     """The host's trips that stay, and then the guests."""
     own, rng = visit.host.load(), np.random.default_rng([visit.seed, visit.host.group])
     parts, homes = [own.take(visit.staying)], {guest.folder.digest: guest.folder for guest in visit.guests}
+    doorsteps_m = doorsteps(own.ends_m)
     placed: dict[int, TripSet] = {}
     for name, folder in homes.items():
         theirs = folder.load()
         for i, guest in enumerate(visit.guests):
             if guest.folder.digest == name:
                 trip = _in_week_of(theirs.take(np.array([guest.row])), own.take(visit.leaving[[i]]), guest.kind)
-                placed[i] = _in_town(trip, guest, own.ends_m[visit.leaving[i]], visit.host, rng)
+                placed[i] = _in_town(trip, guest, doorsteps_m[visit.leaving[i]], visit.host, rng)
     return TripSet.join(parts + [placed[i] for i in sorted(placed)])
+
+
+def doorsteps(ends_m: np.ndarray) -> np.ndarray:
+    """For each of a folder's trips, the end that its other trips come the nearer to."""
+    places_m = np.nan_to_num(ends_m).reshape(-1, 3)
+    gaps_m = cKDTree(places_m).query(places_m, [2])[0].reshape(-1, 2)
+    return ends_m[np.arange(len(ends_m)), gaps_m.argmin(axis=1)]
 
 
 def _in_week_of(trip: TripSet, replaced: TripSet, kind: str) -> TripSet:
@@ -59,13 +68,12 @@ def _in_week_of(trip: TripSet, replaced: TripSet, kind: str) -> TripSet:
     return moved(trip, instant_s=instant_s, utc_offset_s=replaced.utc_offset_s)
 
 
-def _in_town(trip: TripSet, guest: Guest, ends_m: np.ndarray, host: IndexedFolder, rng: np.random.Generator) -> TripSet:
-    if not trip.located[0] or np.isnan(ends_m).any():
+def _in_town(trip: TripSet, guest: Guest, doorstep_m: np.ndarray, host: IndexedFolder, rng: np.random.Generator) -> TripSet:
+    if not trip.located[0] or np.isnan(doorstep_m).any():
         return trip
-    gaps_m = np.linalg.norm(trip.ends_m[0, :, None] - ends_m, axis=2)
-    doorstep_m = ends_m[gaps_m.min(axis=0).argmin()]
     if not guest.from_afar:
-        return from_doorsteps(trip, doorstep_m[None]) if guest.kind == DOORSTEP and gaps_m.min() < NEAR_DOOR_M else trip
+        near_door = np.linalg.norm(trip.ends_m[0] - doorstep_m, axis=1).min() < NEAR_DOOR_M
+        return from_doorsteps(trip, doorstep_m[None]) if guest.kind == DOORSTEP and near_door else trip
     if guest.kind in (REGULAR, HANDOVER):  # all of one person's trips move alike, from their home to the host's
         offset_m = from_world(guest.folder.listing.home_m, trip.origin_m)
         return moved(trip, origin_m=to_world(host.listing.home_m, offset_m))

@@ -10,7 +10,7 @@ import numpy as np
 from features.trips.tripset import shuffled_keys
 from models.comparison import FEWEST_TRIPS, NEIGHBOUR_M
 from pipeline.errors import InputError
-from pipeline.evaluation.guests import DOORSTEP, HANDOVER, REGULAR, TOWN, Guest, Visit, visited
+from pipeline.evaluation.guests import DOORSTEP, HANDOVER, REGULAR, TOWN, Guest, Visit, doorsteps, visited
 from pipeline.fleet.folders import IndexedFolder, indexes
 from pipeline.fleet.reading import remade
 from pipeline.runtime.session import Session
@@ -134,7 +134,9 @@ class _Supply:
         ends = session.workers.map(_ends_m, [*outsiders, *hosts] if located else [])
         found = list(ends) or [np.full((len(folder), 2, 3), np.nan) for folder in outsiders]
         self.ends_m = np.concatenate([np.empty((0, 2, 3)), *found[: len(outsiders)]])
-        self.host_ends_m = {host.driver: ends_m for host, ends_m in zip(hosts, found[len(outsiders) :], strict=False)}
+        self.doorsteps_m = {
+            host.driver: doorsteps(ends_m) for host, ends_m in zip(hosts, found[len(outsiders) :], strict=False)
+        }
 
     def strangers(self, host: IndexedFolder, count: int) -> Visit:
         """Where there are coordinates, every other one comes to a doorstep: an end of the trip that it replaces."""
@@ -143,8 +145,8 @@ class _Supply:
             kind = DOORSTEP if self.located and self.rng.random() < 0.5 else TOWN
             trips = self._best_suited(host, row)[: CHOICE if kind == DOORSTEP else 1]
             if kind == DOORSTEP:
-                away_m = np.linalg.norm(self.ends_m[trips, :, None] - self.host_ends_m[host.driver][row], axis=3)
-                trips = trips[np.argsort(away_m.min(axis=(1, 2)), kind="stable")]
+                away_m = np.linalg.norm(self.ends_m[trips] - self.doorsteps_m[host.driver][row], axis=2)
+                trips = trips[np.argsort(away_m.min(axis=1), kind="stable")]
             guests.append(self._guest(host, trips[0], kind))
         return Visit(host, leaving, guests, self.seed)
 

@@ -10,6 +10,7 @@ import numpy as np
 from models.boosters import REPEATABLE
 
 LEVELS = 16  # finer bins cost time and gain nothing
+SPAN = 5  # the deviations that they cover
 DATASET = REPEATABLE | {
     "min_data_in_bin": 1,
     "feature_pre_filter": False,
@@ -19,8 +20,8 @@ DATASET = REPEATABLE | {
 
 
 def binned(x: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    """Normal scores, cut into equal steps over the examples' range, whatever their weight."""
-    steps = x * (LEVELS / 2 / np.maximum(np.abs(examples).max(axis=0), 1e-6))
+    """Normal scores, cut into equal steps of the examples' deviation, whatever their weight."""
+    steps = x * (LEVELS / SPAN / np.maximum(examples.std(axis=0), 1e-6))
     return np.clip(np.floor(steps + LEVELS / 2), 0, LEVELS - 1)
 
 
