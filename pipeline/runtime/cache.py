@@ -34,9 +34,9 @@ def _default_root() -> Path:
 @contextmanager
 def open_cache(settings: Settings) -> Iterator[tuple[Path, Path]]:
     """The cache and this run's scratch folder, both private. Without a cache, one temporary folder is both."""
-    own = cache_root(settings) / OWN_FOLDER
-    _prune(own, KEPT_DAYS if settings.cache else dict.fromkeys(KEPT_DAYS, math.inf))
-    shared = settings.cache or settings.cache_dir or settings.scheduler
+    own, lasting = cache_root(settings) / OWN_FOLDER, settings.cache is not False
+    _prune(own, KEPT_DAYS if lasting else dict.fromkeys(KEPT_DAYS, math.inf))
+    shared = lasting or settings.cache_dir or settings.scheduler
     with ExitStack() as stack:
         try:
             if shared:
@@ -48,7 +48,7 @@ def open_cache(settings: Settings) -> Iterator[tuple[Path, Path]]:
             raise InputError(
                 f"{own.parent}: cannot hold the cache ({error.strerror}); use --cache-dir or --no-cache"
             ) from None
-        yield (own if settings.cache else scratch), scratch
+        yield (own if lasting else scratch), scratch
 
 
 def clear_cache(settings: Settings) -> None:
