@@ -87,6 +87,8 @@ def _deal_part(job: Job, day_first: bool | None, tags: str | None, part: _Part) 
     """`tags` are those that last from earlier parts, if they are known. Returns, unraised, the reason to wait."""
     if (kept := intact_part(job.directory, part.number)) and not _contradicts(kept, day_first):
         return kept
+    from pyarrow import default_memory_pool
+
     reader, findings, account = job.reader(), _Findings(), Account()
     reader.times.day_first = reader.times.day_first if day_first is None else day_first
     for role, last in json.loads(tags or "{}").items():
@@ -105,6 +107,8 @@ def _deal_part(job: Job, day_first: bool | None, tags: str | None, part: _Part) 
             return writer.finish(asdict(findings))
     except (_UnknownDateOrderError, _UnknownTagsError) as reason:
         return type(reason)(*reason.args)  # without its traceback, which holds the rows
+    finally:
+        default_memory_pool().release_unused()  # or a worker would hold it for the rest of the run
 
 
 def _contradicts(summary: PartSummary, day_first: bool | None) -> bool:

@@ -111,20 +111,22 @@ def plain(cells: pa.Array) -> pa.Array:
     return cells.dictionary_decode()
 
 
-def _delimited(text: IO[str], options: ReadOptions, wanted: Sequence[str], part: str = "") -> Table:
+def _delimited(
+    text: IO[str], options: ReadOptions, wanted: Sequence[str], part: str = "", later: IO[str] | None = None
+) -> Table:
     table = Delimited(text, options, wanted)
-    return Table(table.names, list(map(plain, table.sample[0].values())), table.batches, part=part)
+    if later:
+        table.skip_to(later)
+    return Table(
+        table.names, list(map(plain, table.sample[0].values())), table.batches, part=part, from_start=not later
+    )
 
 
 def _text_span(text: io.TextIOWrapper, span: Span, options: ReadOptions) -> Table:
     start, end = span
     window = pa.PythonFile(text.buffer, "r").get_stream(start, end - start)
     own = io.TextIOWrapper(window, text.encoding, text.errors)
-    if not start:
-        return _delimited(own, options, ())
-    table = Delimited(text, options)
-    table.skip_to(own)
-    return Table(table.names, list(map(plain, table.sample[0].values())), table.batches, from_start=False)
+    return _delimited(text, options, (), later=own) if start else _delimited(own, options, ())
 
 
 def _whole(stream: IO[bytes]) -> io.BytesIO:
