@@ -27,10 +27,16 @@ MOST_SECONDS = 1500  # of one trip, in training
 
 
 @dataclass(frozen=True)
+class Affine:
+    weight: np.ndarray
+    bias: np.ndarray
+
+
+@dataclass(frozen=True)
 class Trained:
     """A trunk's weights, and the projection of its activations pooled by speed band."""
 
-    weights: dict[str, np.ndarray]
+    weights: list[Affine]  # each layer's, then the head's
     centre: np.ndarray
     spread: np.ndarray
     components: np.ndarray
@@ -76,9 +82,17 @@ class ConvNet(Scorer):
         return train(seen.prepared[NAME], style, driver, seed * TRUNKS + lesson, progress)
 
     def prepare(self, trips: TripSet, learned: Sequence[Trained], *, new: bool) -> np.ndarray:
-        from models.scorers.convnet.trunk import embeddings
+        """Shape (trips, TRUNKS, values). `new` trips are only scored, so each needs just its own trunk."""
+        from models.scorers.convnet.embedding import HABITS, SIZE, embeddings
 
-        return embeddings(trips, learned, new=new)
+        series = series_of(driving_signals(trips))
+        if not new:
+            return embeddings(series, learned)
+        result = np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
+        for trunk, trained in enumerate(learned):
+            rows = np.flatnonzero(unseen_by(trips.key) == trunk)
+            result[rows, trunk] = embeddings(series.take(rows), [trained])[:, 0]
+        return result
 
     def fit(self, comparison: Comparison) -> tuple[Evidence, ConvNetFit]:
         own, strangers, embedding = comparison.own, comparison.strangers, _embeddings(comparison)

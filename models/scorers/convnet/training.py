@@ -14,8 +14,9 @@ from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
 
 from features.trips.ragged import Ragged
 from features.trips.series import SIDED_CHANNELS
-from models.scorers.convnet.evidence import Trained
-from models.scorers.convnet.trunk import HABITS, SIZE, Trunk, pooled, projected, repeatable
+from models.scorers.convnet.embedding import HABITS, habits_of, standardised
+from models.scorers.convnet.evidence import Affine, Trained
+from models.scorers.convnet.trunk import SIZE, Trunk, repeatable
 
 BATCH = 64  # trips
 EPOCHS, MOST_STEPS = 60, 3400  # of short crops; fewer of long ones
@@ -52,7 +53,7 @@ def train(
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.15)
         for _ in progress(range(steps)):
             trips = rng.choice(len(series), batch, replace=False, p=chance)
-            halves, _ = trunk(torch.from_numpy(_crops(series, trips, crop_s, rng)).to(device))
+            halves = trunk(torch.from_numpy(_crops(series, trips, crop_s, rng)).to(device))
             loss = _naming_loss(halves[:batch] + halves[batch:], labels[trips], centres.weight)
             if unlabelled:
                 free = _pairing_loss(pair(halves)) + FEATURE_WEIGHT * mse_loss(
@@ -63,8 +64,9 @@ def train(
             loss.backward()
             optimiser.step()
             schedule.step()
-        _, habits = pooled(trunk.eval(), series.take(rng.permutation(len(series))[:PROJECTION_TRIPS]), device)
-    return _with_projection({name: value.cpu().numpy() for name, value in trunk.state_dict().items()}, habits)
+        weights = trunk.folded()
+        habits = habits_of(series.take(rng.permutation(len(series))[:PROJECTION_TRIPS]), weights, device)
+    return _with_projection(weights, habits)
 
 
 def _crops(series: Ragged, trips: np.ndarray, crop_s: int, rng: np.random.Generator) -> np.ndarray:
@@ -91,12 +93,12 @@ def _pairing_loss(halves: torch.Tensor) -> torch.Tensor:
     return cross_entropy(similarity - 1e4 * torch.eye(len(halves), device=halves.device), other_half)
 
 
-def _with_projection(weights: dict[str, np.ndarray], habits: np.ndarray) -> Trained:
+def _with_projection(weights: list[Affine], habits: np.ndarray) -> Trained:
     """Principal components of the standardised habits, scaled to their weight beside the embedding."""
     known = np.ma.masked_invalid(habits)
     centre, spread = known.mean(axis=0).filled(0).astype("f4"), (known.std(axis=0).filled(1) + 1e-3).astype("f4")
     unrotated = Trained(weights, centre, spread, np.eye(habits.shape[1], dtype="f4"))
-    standard = projected(habits, unrotated)
+    standard = standardised(habits, unrotated)
     variance, directions = np.linalg.eigh(standard.T @ standard / len(standard))
     scale = HABITS_WEIGHT / np.sqrt(variance[-HABITS:].sum() + 1e-6)
     return replace(unrotated, components=scale * directions[:, -HABITS:])

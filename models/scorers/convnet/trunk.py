@@ -1,96 +1,112 @@
 """The trunk: convolutions over a trip's seconds, pooled into a fixed number of values however long the trip."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
-from features.trips.driving import driving_signals
-from features.trips.ragged import Ragged
-from features.trips.series import CHANNELS, channels, speed_mps
-from features.trips.tripset import TripSet
-from models.scorers.convnet.evidence import TRUNKS, Trained, unseen_by
+from features.trips.series import CHANNELS
+from models.scorers.convnet.evidence import Affine
 
-WIDTH = 48
+
+@dataclass(frozen=True)
+class Layer:
+    width: int
+    size: int = 3
+    stride: int = 1
+    dilation: int = 1
+    habits: bool = False  # whether its activations are pooled by speed band
+    moments: bool = False  # whether their mean and spread feed the embedding, too
+
+    def convolve(self, signal: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+        """Two-dimensional with a height of one, because only that has fast channels-last kernels on a CPU."""
+        padding = self.dilation * (self.size // 2)
+        return nn.functional.conv2d(signal, weight, bias, (1, self.stride), (0, padding), (1, self.dilation))
+
+
+LAYERS = (
+    Layer(48, size=5, habits=True),
+    Layer(48, stride=2, habits=True, moments=True),
+    Layer(64),
+    Layer(96, stride=2),
+    Layer(96, dilation=2, habits=True, moments=True),
+)
 SIZE = 128  # of the learned embedding
-HABITS = 192  # principal components kept of the pooled activations
-SPEED_BANDS_MPS = (0.5, 6.0, 13.0)
-END_S = 30
+LEAST_VARIANCE = 1e-4
 
 
 class Trunk(nn.Module):
+    """As it is trained, on crops of one length. `embedding` runs its folded weights over whole trips."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.stages = nn.ModuleList(
-            [
-                _layer(CHANNELS, WIDTH, size=5),
-                _layer(WIDTH, WIDTH, stride=2),
-                nn.Sequential(
-                    _layer(WIDTH, 64), _layer(64, 2 * WIDTH, stride=2), _layer(2 * WIDTH, 2 * WIDTH, dilation=2)
-                ),
-            ]
-        )
-        self.head = nn.Sequential(nn.BatchNorm1d(6 * WIDTH), nn.Linear(6 * WIDTH, SIZE), nn.BatchNorm1d(SIZE))
+        self.filters = nn.ParameterList()
+        for inputs, layer in zip((CHANNELS, *(layer.width for layer in LAYERS)), LAYERS, strict=False):
+            self.filters.append(nn.Conv2d(inputs, layer.width, (1, layer.size)).weight)
+        self.norms = nn.ModuleList(nn.BatchNorm2d(layer.width) for layer in LAYERS)
+        moments = sum(2 * layer.width for layer in LAYERS if layer.moments)
+        self.before, self.head, self.after = nn.BatchNorm1d(moments), nn.Linear(moments, SIZE), nn.BatchNorm1d(SIZE)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, series: torch.Tensor) -> tuple[torch.Tensor, list[torch.Tensor]]:
-        """(trips, seconds, CHANNELS) to embeddings, and each stage's activations as (trips, steps, channels)."""
-        signal, stages, pooled = series.transpose(1, 2)[:, :, None], [], []
-        for stage in self.stages:
-            signal = stage(signal)
-            stages.append(signal[:, :, 0].transpose(1, 2))
-        for steps in stages[1:]:
-            mean = steps.mean(1)
-            pooled += [mean, ((steps * steps).mean(1) - mean * mean).clamp_min(1e-4).sqrt()]
-        return self.head(torch.cat(pooled, 1)), stages
+    def forward(self, series: torch.Tensor) -> torch.Tensor:
+        """(crops, seconds, CHANNELS) to (crops, SIZE)."""
+        signal, moments = as_signal(series), []
+        for layer, weight, norm in zip(LAYERS, self.filters, self.norms, strict=True):
+            signal = norm(layer.convolve(signal, weight.to(signal.dtype))).relu_()
+            if layer.moments:
+                mean, mean_square = _Moments.apply(signal)
+                moments += [mean, (mean_square - mean * mean).clamp_min(LEAST_VARIANCE).sqrt()]
+        return self.after(self.head(self.before(torch.cat(moments, 1))))
+
+    @torch.no_grad()
+    def folded(self) -> list[Affine]:
+        """Each layer and then the head, with the batch normalisations worked into their weights."""
+        parts = []
+        for weight, norm in zip(self.filters, self.norms, strict=True):
+            gain, shift = _gain_and_shift(norm)
+            parts.append((weight * gain[:, None, None, None], shift))
+        (gain_in, shift_in), (gain, shift) = _gain_and_shift(self.before), _gain_and_shift(self.after)
+        parts.append((gain[:, None] * self.head.weight * gain_in, gain * self.head(shift_in) + shift))
+        return [Affine(weight.contiguous().cpu().numpy(), bias.cpu().numpy()) for weight, bias in parts]
 
 
-def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Module:
-    # Two-dimensional with a height of one, because only those have fast channels-last kernels on a CPU.
-    convolution = nn.Conv2d(
-        inputs, outputs, (1, size), (1, stride), (0, dilation * (size // 2)), (1, dilation), bias=False
-    )
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+def _gain_and_shift(norm: Any) -> tuple[torch.Tensor, torch.Tensor]:
+    gain = norm.weight / (norm.running_var + norm.eps).sqrt()
+    return gain, norm.bias - gain * norm.running_mean
 
 
-def pooled(trunk: Trunk, series: Ragged, device: torch.device) -> tuple[np.ndarray, np.ndarray]:
-    """For whole trips: the unit-length embedding, and mean activations in each speed band and at each end.
+class _Moments(torch.autograd.Function):
+    """Mean and mean square over time. Autograd's own gradient loses the channels-last layout, which slows all below."""
 
-    Pooling by band compares like with like, as the features do. A band that the trip never entered is NaN.
-    """
-    embedded, habits = np.zeros((len(series), SIZE), "f4"), np.full((len(series), 6, 4 * WIDTH), np.nan, "f4")
-    with torch.inference_mode():
-        for trip in np.flatnonzero(series.lengths):
-            values = series[trip].astype(np.float32)
-            embedding, stages = trunk(torch.from_numpy(values[None]).to(device))
-            embedded[trip] = nn.functional.normalize(embedding)[0].cpu().numpy()
-            band, second = np.searchsorted(SPEED_BANDS_MPS, speed_mps(values)), np.arange(len(values))
-            masks = np.r_[band == np.arange(4)[:, None], [second < END_S, second > len(values) - END_S]].astype("f4")
-            means = []
-            for steps, stride in zip(stages, (1, 2, 4), strict=True):
-                count = masks[:, ::stride].sum(axis=1, keepdims=True)
-                means.append(masks[:, ::stride] @ steps[0].cpu().numpy() / np.where(count * stride > 4, count, np.nan))
-            habits[trip] = np.hstack(means)
-    return embedded, np.sqrt(habits.reshape(len(series), 24 * WIDTH))
+    @staticmethod
+    def forward(context: Any, signal: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        context.save_for_backward(signal)
+        steps = as_steps(signal).float()
+        return steps.mean(1), steps.square().mean(1)
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> torch.Tensor:
+        steps = as_steps(context.saved_tensors[0])
+        of_mean, of_square = ((gradient[:, None] / steps.shape[1]).to(steps.dtype) for gradient in gradients)
+        return as_signal(torch.addcmul(of_mean, 2 * of_square, steps))
 
 
-def projected(habits: np.ndarray, trained: Trained) -> np.ndarray:
-    return np.nan_to_num((habits - trained.centre) / trained.spread).clip(-3, 3) @ trained.components
+def as_signal(steps: torch.Tensor) -> torch.Tensor:
+    """(items, steps, channels) as convolutions take it, and in the precision that they run in."""
+    return steps.to(precision(steps.device))[:, None].permute(0, 3, 1, 2)
 
 
-def embeddings(trips: TripSet, trunks: Sequence[Trained], *, new: bool = False) -> np.ndarray:
-    """Shape (trips, TRUNKS, SIZE + HABITS). `new` trips are only scored, so each needs just its own trunk."""
-    series, result = channels(driving_signals(trips)), np.zeros((len(trips), TRUNKS, SIZE + HABITS), np.float32)
-    with repeatable(0) as device:
-        for k, trained in enumerate(trunks):
-            trunk = Trunk()
-            trunk.load_state_dict({name: torch.tensor(trained.weights[name]) for name in trunk.state_dict()})
-            rows = np.flatnonzero(unseen_by(trips.key) == k) if new else np.arange(len(trips))
-            embedded, habits = pooled(trunk.to(device).eval(), series.take(rows), device)
-            result[rows, k] = np.hstack([embedded, projected(habits, trained)])
-    return result
+def as_steps(signal: torch.Tensor) -> torch.Tensor:
+    return signal.permute(0, 2, 3, 1)[:, 0]
+
+
+def precision(device: torch.device) -> torch.dtype:
+    """bfloat16 is the faster where the CPU has instructions for it, and far slower where it has not."""
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native and torch.backends.mkldnn.is_available() else torch.float32
 
 
 @contextmanager
