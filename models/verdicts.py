@@ -1,7 +1,7 @@
 """One-off strangers and regular second drivers together: a probability for each drive, and a verdict on the driver."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import expit, logit, softmax
@@ -15,11 +15,14 @@ FALSE_FINDINGS = 0.01  # the share of own trips that may get each finding
 NOBODY_KNOWN = -1
 
 PRIOR_FOLDERS = np.array([20.0, 0.25])  # honest and shared: what is assumed of a fleet before its own folders speak
+OPEN_PRIOR_FOLDERS = 4.0  # honest ones, for the intervals
+PREVALENCES = np.linspace(0.005, 0.995, 100)
 LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to show a second driver tomorrow
 # Of shared folders at least this part stand out from honest ones: their tails are then like a uniform number's
 # fifth power.
 STANDING_OUT, TAIL_POWER = 0.5, 0.2
 CLEAR_TAIL = 0.005  # a folder that stands out this much has its trips marked down in any fleet
+MISPLACED = 0.12  # up to this share of the trips that are given to a second driver are the named one's after all
 DRIVER_INTERVAL = (0.05, 0.95)
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
 RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
@@ -34,12 +37,21 @@ DRIVE = np.dtype(
 
 
 @dataclass(frozen=True)
+class Prevalence:
+    """The share of a fleet's folders that have a second regular driver. Weak evidence leaves these far apart."""
+
+    shown: float  # as far as folders stand out. Nobody is accused on more than this
+    expected: float  # and nobody is cleared on less than this: drivers' intervals rest on it
+    high: float
+
+
+@dataclass(frozen=True)
 class Standards:
     """What every driver of a fleet is judged by."""
 
     judge: Judge
     by_driver: bool  # how the judge's folds were dealt
-    prevalence: float  # the share of folders with a second regular driver
+    prevalence: Prevalence
 
 
 @dataclass(frozen=True)
@@ -57,9 +69,10 @@ class Verdict:
     trips: Share  # not driven by the named driver
     distance: Share
     regular_share: float  # of trips, expected to be other regular drivers'
+    regular_share_high: float  # if second drivers are as common as they may be
 
 
-def shared_prevalence(log_ratios: np.ndarray, honest_tails: np.ndarray) -> float:
+def shared_prevalence(log_ratios: np.ndarray, honest_tails: np.ndarray) -> Prevalence:
     """Many faint log ratios that are all a little too high would add up, so enough folders must also stand out."""
 
     def likeliest(log_ratios: np.ndarray) -> float:
@@ -67,7 +80,11 @@ def shared_prevalence(log_ratios: np.ndarray, honest_tails: np.ndarray) -> float
         return float(mixture_weights(likelihoods, np.r_[np.ones(len(log_ratios)), PRIOR_FOLDERS])[1])
 
     standing_out = likeliest(np.log(TAIL_POWER) + (TAIL_POWER - 1) * np.log(honest_tails.clip(1e-12)))
-    return max(min(likeliest(log_ratios), standing_out / STANDING_OUT), LEAST_PREVALENCE)
+    shown = max(min(likeliest(log_ratios), standing_out / STANDING_OUT), LEAST_PREVALENCE)
+    mixed = np.log(np.outer(1 - PREVALENCES, expit(-log_ratios)) + np.outer(PREVALENCES, expit(log_ratios)))
+    chances = softmax(mixed.sum(axis=1) + OPEN_PRIOR_FOLDERS * np.log(1 - PREVALENCES))
+    high = PREVALENCES[np.searchsorted(chances.cumsum(), 0.975)]
+    return Prevalence(shown, max(float(chances @ PREVALENCES), shown), max(float(high), shown))
 
 
 def decide(
@@ -75,9 +92,10 @@ def decide(
 ) -> tuple[np.ndarray, Verdict]:
     """`DRIVE` records for one folder's drives, and its verdict."""
     people, labels, share = household.people, household.labels, standards.judge.share
-    shared = 1.0 if household.confirmed else float(expit(people.log_ratio + logit(standards.prevalence)))
+    log_odds = np.inf if household.confirmed else people.log_ratio
+    shared, perhaps_shared, at_worst = expit(log_odds + logit(astuple(standards.prevalence))).tolist()
     # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out.
-    needed_tail = max((standards.prevalence / STANDING_OUT) ** 2, CLEAR_TAIL)
+    needed_tail = max((standards.prevalence.shown / STANDING_OUT) ** 2, CLEAR_TAIL)
     divided = shared / (1 + (people.honest_tail / needed_tail) ** 4)
     by_person = divided * people.membership.astype(float)
     by_person[:, NAMED] += 1 - divided
@@ -93,19 +111,22 @@ def decide(
     drives["prob"][~drives["has_evidence"]] = 1 - share
     drives["person"] = np.where(chances.argmax(axis=1) < by_person.shape[1], chances.argmax(axis=1), NOBODY_KNOWN)
     drives["person_prob"] = chances.max(axis=1)
-    drives["cautious_prob"] = by_person[:, NAMED] * regular(judgement.cautious_prob[ALL])
+    drives["cautious_prob"] = (MISPLACED + (1 - MISPLACED) * by_person[:, NAMED]) * regular(
+        judgement.cautious_prob[ALL]
+    )
     drives[STYLE], drives[ROUTE] = (judgement.prob.get(view, np.nan) for view in (STYLE, ROUTE))
     drives["cautious_style"] = judgement.cautious_prob.get(STYLE, np.nan)
     drives["likelihood_ratio"] = _likelihood_ratio(judgement.likelihood_ratio, people.membership[:, NAMED], divided)
 
     foreign = 1 - drives["prob"]
-    trips = _share_draws(not_stranger, share, people.share_draws, shared)
+    trips = _share_draws(not_stranger, share, people.share_draws, perhaps_shared)
     verdict = Verdict(
         second_driver_prob=shared,
         honest_tail=people.honest_tail,
         trips=_share(foreign, np.ones(len(foreign)), trips),
         distance=_share(foreign, distance_m, _by_distance(trips, foreign, distance_m)),
         regular_share=float(1 - by_person[:, NAMED].mean()) if len(drives) else 0.0,
+        regular_share_high=at_worst * float(people.share_draws.mean()),
     )
     return drives, verdict
 

@@ -19,7 +19,9 @@ from models.ranks import favouring_the_telling, learn_ranks
 OWN = 0  # a row's label; a stranger's is 1 more than its place in KINDS, and ROAMING follow
 WITH_SPEED, POSITIONS, EVERY_10_S, EVERY_30_S, CUT_SHORT = range(5)  # the versions of each trip
 LOGGER_CHANCES = (0.4, 0.4, 0.1, 0.1)
-CHANGED_LOGGER, CUT_SHARE = 0.2, 0.04
+CHANGED_LOGGER, CUT_SHARE = 0.2, 0.12
+# VED's trips all end on the move, so whether a logger would show that one was cut off is drawn by these chances.
+SEEN_CUT, SEEMS_CUT = 0.4, 0.01
 FEWEST_TRIPS, MOST_TRIPS = 5, 300
 STRANGER_TRIPS, NEGATIVE_TRIPS = 40, 100  # of one vehicle, so that no few vehicles stand for all
 SCORED_STRANGERS, KEPT_OWN = 20, 80  # rows from one folder, of each kind
@@ -88,7 +90,9 @@ def folder_case(stock: Stock, owner: int, others: np.ndarray, rng: np.random.Gen
     assessor = Assessor(filed, Strangers.of(pool, filed, 0, int(rng.integers(2**30))), plan)
     kept = rng.permutation(len(folder))[:KEPT_OWN]
     parts = [(rows_of(assessor.assess().evidence, kept), len(kept)), (assessor.score(scored), len(scored))]
-    return stacked(parts), np.r_[np.full(len(kept), OWN), np.arange(len(KINDS)).repeat(SCORED_STRANGERS) + 1]
+    cut = np.r_[folder.prepared["cut"][kept], scored.prepared["cut"]]
+    seen_cut = {"places.cut_off": (rng.random(len(cut)) < np.where(cut, SEEN_CUT, SEEMS_CUT)).astype(np.float32)}
+    return stacked(parts) | seen_cut, np.r_[np.full(len(kept), OWN), np.arange(len(KINDS)).repeat(SCORED_STRANGERS) + 1]
 
 
 def with_roaming(evidence: Evidence, labels: np.ndarray, rng: np.random.Generator) -> tuple[Evidence, np.ndarray]:
@@ -162,7 +166,7 @@ def _as_logged(stock: Stock, trips: np.ndarray, logger: np.ndarray, rng: np.rand
     cut = (rng.random(len(trips)) < CUT_SHARE) & (logger <= POSITIONS)
     found = stock.take(trips, np.where(cut, CUT_SHORT, logger))
     speed_logger = np.where(logger == WITH_SPEED, found.logger[SPEED], np.nan)
-    return replace(found, logger=found.logger | {SPEED: speed_logger})
+    return replace(found, logger=found.logger | {SPEED: speed_logger}, prepared={"cut": cut})
 
 
 def _some_of_each(stock: Stock, vehicles: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -68,7 +68,9 @@ def _in_week_of(trip: TripSet, replaced: TripSet, kind: str) -> TripSet:
     return moved(trip, instant_s=instant_s, utc_offset_s=replaced.utc_offset_s)
 
 
-def _in_town(trip: TripSet, guest: Guest, doorstep_m: np.ndarray, host: IndexedFolder, rng: np.random.Generator) -> TripSet:
+def _in_town(
+    trip: TripSet, guest: Guest, doorstep_m: np.ndarray, host: IndexedFolder, rng: np.random.Generator
+) -> TripSet:
     if not trip.located[0] or np.isnan(doorstep_m).any():
         return trip
     if not guest.from_afar:

@@ -12,7 +12,7 @@ from models.fusion.sample import MANY_DRIVERS, Sample
 from models.pool import Lessons
 from models.scorers import models, scorer_named
 from models.scorers.scorer import Available
-from models.verdicts import Standards, shared_prevalence
+from models.verdicts import Prevalence, Standards, shared_prevalence
 from pipeline.errors import InputError
 from pipeline.fleet.drivers import Driver, DriverFit, to_fit
 from pipeline.fleet.folders import IndexedFolder
@@ -121,7 +121,7 @@ def _gist(kept: Kept[DriverFit]) -> _Gist:
     return _Gist(bool(found.evidence), found.negatives, found.held_out_by_driver, fit.household.standing)
 
 
-def _prevalence(gists: Iterable[_Gist]) -> float:
+def _prevalence(gists: Iterable[_Gist]) -> Prevalence:
     return shared_prevalence(*np.reshape(sorted(gist.standing for gist in gists if gist.standing), (-1, 2)).T)
 
 

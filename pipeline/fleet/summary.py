@@ -81,14 +81,15 @@ def fleet_estimates(tables: Tables, fitted: Fitted) -> dict[str, Any]:
 
 
 def _regular_share(tables: Tables) -> Share:
-    """Of trips by second regular drivers. Each folder has one or has not, which is most of the doubt."""
+    """Of trips by second regular drivers. Each folder has one or has not; and weak evidence may hide many."""
     overall = [found.overall for found in tables.outcomes if found.overall]
     weights = np.array([each.drives for each in overall]) / sum(each.drives for each in overall)
     shares, shared = np.array([(o.verdict.regular_share, o.verdict.second_driver_prob) for o in overall]).T
     variance = np.sum((weights * shares) ** 2 * (1 - shared) / np.maximum(shared, 1e-9))
     share = float(weights @ shares)
     reach = float(np.hypot(1.96 * np.sqrt(variance), REGULAR_MISFIT * share))
-    return Share(share, max(share - reach, 0), min(share + reach, 1))
+    at_worst = float(weights @ [each.verdict.regular_share_high for each in overall])
+    return Share(share, max(share - reach, 0), min(max(share + reach, at_worst), 1))
 
 
 def summary_lines(summary: dict[str, Any]) -> list[str]:

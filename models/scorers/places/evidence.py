@@ -26,6 +26,7 @@ HOUR_FLOOR = 0.01
 TIMED_SHARE = 0.5  # with fewer clock times than this, a folder has no usual hours
 ROAD_PER_CELL_M = CELL_M * 2 / 3  # the mean chord of a cube
 MATCH_M = 1000.0  # this much road in common, and half of the shorter trip, is a match in the details
+CUT_OFF_MPS = 3.0  # a recording that ends faster than this was cut off, if the folder's usually end slower
 NEIGHBOURS = "neighbours_"  # starts the name of a column that is blank where there are none
 
 
@@ -79,7 +80,9 @@ def _columns(trips: TripSet, comparison: Comparison, may_see: np.ndarray) -> Evi
     # The end that is the better known comes first, whichever way the trip ran.
     order = np.argsort(-ends.place[:, 1], axis=1, kind="stable")
     columns = (
-        _context(trips, seen, order) | _roads(trips, own, users, use, shared) | _ends(trips, own, ends, seen, order)
+        _context(trips, own, seen, order)
+        | _roads(trips, own, users, use, shared)
+        | _ends(trips, own, ends, seen, order)
     )
     for name, nearest_m in zip(("one_place", "both_places"), _in_order(ends.nearest_m[:, :2], order), strict=True):
         columns[f"{name}_nearness"] = -np.log(nearest_m + 5)
@@ -97,15 +100,21 @@ def _columns(trips: TripSet, comparison: Comparison, may_see: np.ndarray) -> Evi
     return columns
 
 
-def _context(trips: TripSet, seen: np.ndarray, order: np.ndarray) -> Evidence:
+def _context(trips: TripSet, own: TripSet, seen: np.ndarray, order: np.ndarray) -> Evidence:
     interval_s = trips.logging[POSITION][:, 0] if POSITION in trips.logging else np.full(len(trips), np.nan)
     return {
         "log_trips": np.log(seen),
         "log_cells": np.log(trips.cells.lengths),
         "log_displacement": np.log(np.linalg.norm(trips.ends_m[:, 1] - trips.ends_m[:, 0], axis=1) + 100),
         "log_interval": np.log(np.fmax(interval_s, 3)),  # fixes any closer than this show the same cells
+        "cut_off": 1.0 * (_last_speed_mps(trips) > CUT_OFF_MPS) * (np.median(_last_speed_mps(own)) < CUT_OFF_MPS),
         "starts_at_better_known": 1.0 * (order[:, 0] == 0),
     }
+
+
+def _last_speed_mps(trips: TripSet) -> np.ndarray:
+    last = trips.track_cm.offsets[1:] - 1
+    return np.linalg.norm(trips.track_cm.values[last] - trips.track_cm.values[last - 2], axis=1) / 200
 
 
 def _ends(trips: TripSet, others: TripSet, ends: Ends, seen: np.ndarray, order: np.ndarray) -> Evidence:
