@@ -27,6 +27,7 @@ DRIVER_INTERVAL = (0.05, 0.95)
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
 RATES = np.r_[0, np.geomspace(0.004, 0.6, 24)]  # of strangers in one folder, and the edges between those
 RATE_EDGES = np.r_[0, (RATES[1:] + RATES[:-1]) / 2, 1]
+INDEPENDENCE = 0.5  # a folder's trips err together, and say as much of its rate as this part of their number would
 DRAWS = 400
 
 DRIVE = np.dtype(
@@ -165,7 +166,7 @@ def _share_draws(not_stranger: np.ndarray, share: float, if_shared: np.ndarray, 
     ratio = (1 - not_stranger) / np.maximum(not_stranger, 1e-6) * (1 - share) / share
     likelihood = 1 - RATES[:, None] + RATES[:, None] * ratio
     prior = np.diff(betainc(share * STRANGERS_PRIOR_TRIPS, (1 - share) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
-    rate = rng.choice(len(RATES), DRAWS, p=softmax(np.log(likelihood).sum(axis=1) + np.log(prior + 1e-300)))
+    rate = rng.choice(len(RATES), DRAWS, p=softmax(INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior + 1e-300)))
     stranger = RATES[:, None] * ratio / likelihood
     mean, variance = stranger.sum(axis=1)[rate], (stranger * (1 - stranger)).sum(axis=1)[rate]
     strangers = np.round(rng.normal(mean, np.sqrt(variance))).clip(0, len(ratio)) / len(ratio)

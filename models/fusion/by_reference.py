@@ -20,6 +20,7 @@ PRIOR_TRIPS = 40.0  # the usual share counts as much as this many trips whose dr
 MISFIT_SHARE, MISFIT_PARTS = 0.02, (0.2, 0.5)
 # On vehicles that the reference has not seen, this many more own trips look like strangers' than it expects.
 ODD_TRIPS = 0.005
+CAUTION = 0.88  # and its log ratios are too bold by up to this factor, which the estimated AUC allows for
 GOES_AS = [0, 1, 0, 2]  # for each of `ROAMING`, the one of `KINDS` whose places it has
 PRIOR_KINDS = np.array([0.7, 0.15, 0.15])
 IS_STRANGER = np.repeat([False, True, False], [1, len(KINDS), len(ROAMING)])
@@ -86,7 +87,7 @@ def fit_reference_judge(sample: Sample, scorers: Sequence[str], given_share: flo
     share, log_ratio = _share(mixture, likelihoods[known], filed.driver[known]), _log_ratio(mixture, likelihoods[known])
 
     # Each filed trip stands for strangers too, by the chance that it is one.
-    foreign = expit(logit(share.estimate) - log_ratio)
+    foreign = expit(logit(share.estimate) - CAUTION * log_ratio)
     sides, weights = np.repeat([True, False], len(foreign)), np.r_[np.ones(len(foreign)), foreign]
     estimates = Estimates.of(np.tile(log_ratio, 2), sides, weights, share, is_bound=False, trusted=True)
     assumed = min(share.estimate, 0.5) if given_share is None else given_share
