@@ -166,7 +166,8 @@ def _share_draws(not_stranger: np.ndarray, share: float, if_shared: np.ndarray, 
     ratio = (1 - not_stranger) / np.maximum(not_stranger, 1e-6) * (1 - share) / share
     likelihood = 1 - RATES[:, None] + RATES[:, None] * ratio
     prior = np.diff(betainc(share * STRANGERS_PRIOR_TRIPS, (1 - share) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
-    rate = rng.choice(len(RATES), DRAWS, p=softmax(INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior + 1e-300)))
+    log_posterior = INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior + 1e-300)
+    rate = rng.choice(len(RATES), DRAWS, p=softmax(log_posterior))
     stranger = RATES[:, None] * ratio / likelihood
     mean, variance = stranger.sum(axis=1)[rate], (stranger * (1 - stranger)).sum(axis=1)[rate]
     strangers = np.round(rng.normal(mean, np.sqrt(variance))).clip(0, len(ratio)) / len(ratio)

@@ -51,7 +51,6 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     features = styles[0].shape[1] if len(styles) else 0
     folders = [style for style in styles if len(style) >= FEWEST_TRIPS]
     if len(folders) < 2 or not features:
-        nothing = np.zeros(0, np.float32)
         return StyleSpace(np.zeros((features, 0)), np.zeros(0), np.zeros(0), np.zeros((0, 0)))
     means = np.array([style.mean(axis=0, dtype=float) for style in folders])
     sizes = np.array([len(style) for style in folders])
