@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import betainc, expit, logit, softmax
 
 from models.fusion.judge import ALL, LEAST_SHARE, LIKELIHOOD_RATIO_BOUNDS, ROUTE, STYLE, Judge, Judgement
 from models.fusion.shares import Share, mixture_weights
@@ -120,7 +120,7 @@ def decide(
     drives["likelihood_ratio"] = _likelihood_ratio(judgement.likelihood_ratio, people.membership[:, NAMED], divided)
 
     foreign = 1 - drives["prob"]
-    trips = _share_draws(not_stranger, share, people.share_draws, perhaps_shared)
+    trips = _share_draws(not_stranger, standards.judge, people.share_draws, perhaps_shared)
     verdict = Verdict(
         second_driver_prob=shared,
         honest_tail=people.honest_tail,
@@ -156,17 +156,17 @@ def _likelihood_ratio(against_stranger: np.ndarray, named: np.ndarray, shared: f
     return (1 / (shared / against_second + (1 - shared) / against_stranger)).clip(*LIKELIHOOD_RATIO_BOUNDS)
 
 
-def _share_draws(not_stranger: np.ndarray, share: float, if_shared: np.ndarray, shared: float) -> np.ndarray:
+def _share_draws(not_stranger: np.ndarray, judge: Judge, if_shared: np.ndarray, shared: float) -> np.ndarray:
     """Draws of the share of a folder's drives that are not its driver's."""
-    from scipy.special import betainc
-
     if not len(not_stranger):
         return np.zeros(DRAWS)
-    share, rng = max(share, LEAST_SHARE), np.random.default_rng(0)
+    share, rng = max(judge.share, LEAST_SHARE), np.random.default_rng(0)
     ratio = (1 - not_stranger) / np.maximum(not_stranger, 1e-6) * (1 - share) / share
     likelihood = 1 - RATES[:, None] + RATES[:, None] * ratio
-    prior = np.diff(betainc(share * STRANGERS_PRIOR_TRIPS, (1 - share) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
-    log_posterior = INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior + 1e-300)
+    # The fleet's own share is uncertain, and a folder's interval must allow for that.
+    in_fleet = np.clip([[share], [judge.estimates.share.high]], LEAST_SHARE, 0.5)
+    prior = np.diff(betainc(in_fleet * STRANGERS_PRIOR_TRIPS, (1 - in_fleet) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
+    log_posterior = INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior.mean(axis=0) + 1e-300)
     rate = rng.choice(len(RATES), DRAWS, p=softmax(log_posterior))
     stranger = RATES[:, None] * ratio / likelihood
     mean, variance = stranger.sum(axis=1)[rate], (stranger * (1 - stranger)).sum(axis=1)[rate]

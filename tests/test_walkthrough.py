@@ -40,4 +40,4 @@ def test_the_pages_commands_lead_from_a_csv_to_a_report(tmp_path, monkeypatch):
         trips = pd.read_csv(walk / scores).merge(pd.read_csv(walk / "truth.csv"))
         mean_prob = trips.groupby("own")["prob"].mean()
         assert mean_prob[0] < mean_prob[1] - 0.1
-        assert re.search(r"Scored \d+ (new )?trips of 8 drivers", (walk / report / "index.html").read_text("utf-8"))
+        assert re.search(r"Scored [\d,]+ (new )?trips of 16 drivers", (walk / report / "index.html").read_text("utf-8"))

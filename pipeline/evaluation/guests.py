@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from features.trips.earth import from_world, to_world
 from features.trips.moving import from_doorsteps, moved
 from features.trips.tripset import TripSet
+from models.comparison import home_of
 from pipeline.fleet.folders import IndexedFolder
 
 TOWN, DOORSTEP, REGULAR, HANDOVER = "town", "doorstep", "regular", "handover"
@@ -52,10 +53,11 @@ def visited(visit: Visit) -> TripSet:
 
 
 def doorsteps(ends_m: np.ndarray) -> np.ndarray:
-    """For each of a folder's trips, the end that its other trips come the nearer to."""
+    """For each of a folder's trips, the end that its other trips come the nearer to; with no ends, the home."""
     places_m = np.nan_to_num(ends_m).reshape(-1, 3)
     gaps_m = cKDTree(places_m).query(places_m, [2])[0].reshape(-1, 2)
-    return ends_m[np.arange(len(ends_m)), gaps_m.argmin(axis=1)]
+    nearer_m = ends_m[np.arange(len(ends_m)), gaps_m.argmin(axis=1)]
+    return np.where(np.isnan(nearer_m), home_of(ends_m), nearer_m)
 
 
 def _in_week_of(trip: TripSet, replaced: TripSet, kind: str) -> TripSet:

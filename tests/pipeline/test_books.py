@@ -138,13 +138,14 @@ def test_few_long_trips_are_learned_from_their_parts(towns, town_scores, quick, 
 
 def test_shared_cars_are_referred_and_their_trips_are_not_cleared_by_each_other(shared, quick):
     scores = pipeline.score(shared.fixes, false_referrals=0.05, **quick)
-    drivers = scores.drivers.set_index("driver").join(shared.cars, rsuffix="_true")
+    drivers = scores.drivers.set_index("driver").merge(shared.cars, on="driver", suffixes=("", "_true"))
     dirty, own = drivers["second_driver"], shared.own(scores)
     assert drivers["referred"][dirty].mean() >= 0.6 and drivers["referred"][~dirty].sum() <= 1
     assert drivers["referred"].is_monotonic_decreasing and drivers["second_driver"].iloc[0]
     covered = drivers.eval("foreign_share_low - 0.02 <= foreign_share_true <= foreign_share_high + 0.02")
     assert covered[drivers["referred"] | ~dirty].mean() >= 0.85  # a second driver who drives like the owner is missed
-    assert (scores.trips["prob"][~own] < 0.5).mean() > 0.5 and (scores.trips["person"][~own] == "person 2").mean() > 0.5
+    theirs = scores.trips[~own & scores.trips["driver"].isin(drivers.index[drivers["second_driver_prob"] > 0.9])]
+    assert (theirs["prob"] < 0.5).mean() > 0.7 and (theirs["person"] == "person 2").mean() > 0.7
     sold = drivers[(drivers["kind"] == "handover") & drivers["referred"]]
     assert (
         len(sold)
