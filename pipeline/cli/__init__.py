@@ -4,6 +4,7 @@ import argparse
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if "columns" in arguments:
             arguments["columns"] = _column_roles(arguments["columns"])
-        with naming_flags():
+        with naming_flags(), _head_start(arguments):
             getattr(commands, arguments.pop("command"))(**arguments)
     except InputError as error:
         return _fail(str(error))
@@ -58,6 +59,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("\nwhodrove: interrupted. The same command resumes from the cache.", error=True)
         return INTERRUPTED
     return 0
+
+
+def _head_start(arguments: dict[str, Any]) -> AbstractContextManager[None]:
+    if arguments["command"] not in ("score", "fit", "predict", "update", "report"):
+        return nullcontext()
+    from pipeline.runtime.workers import head_start
+
+    pool = Settings(**{name: arguments[name] for name in arguments.keys() & {"jobs", "scheduler"}})
+    return head_start(pool, "pipeline.fleet.reading", "pipeline.fleet.fitting")
 
 
 def _interrupt_on_signals() -> None:

@@ -77,7 +77,8 @@ def fit_fleet(
         for m in part
         if m.scored
     }
-    gists = list(session.workers.map(_gist, [driver.fit for driver in by_name.values()], "Scoring"))
+    for_judge = [] if uses_places(scorers) else ["models.fusion.by_probes", "lightgbm"]
+    gists = list(session.workers.map(_gist, [driver.fit for driver in by_name.values()], "Scoring", for_judge))
     judged = [driver for driver, gist in zip(by_name.values(), gists, strict=True) if gist.judged]
     if not judged:
         raise InputError(_nothing_to_learn(scorers))

@@ -30,13 +30,18 @@ class Workers:
         self.jobs, self.progress, self.cluster = effective_n_jobs(settings.jobs), settings.progress, cluster
         self._warming: list[Generator[None, None, None]] = []
 
-    def map(self, task: Callable[[Any], Result], items: Sequence[Any], label: str = "") -> Iterator[Result]:
-        """Results in the order of `items`. A `label` shows a progress bar."""
+    def map(
+        self, task: Callable[[Any], Result], items: Sequence[Any], label: str = "", meanwhile: Sequence[str] = ()
+    ) -> Iterator[Result]:
+        """Results in the order of `items`. A `label` shows a progress bar.
+
+        This process imports the modules `meanwhile` while the pool works.
+        """
         task = partial(_on_one_thread, task)
         if self.cluster:
             results = self.cluster.map(task, items)
         elif self.jobs > 1 and len(items) > 1:
-            results = self._on_pool(task, items)
+            results = self._on_pool(task, items, meanwhile)
         else:
             results = (task(item) for item in items)
         if self.progress and label:
@@ -53,11 +58,13 @@ class Workers:
         while self._warming:
             self._warming.pop().close()
 
-    def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+    def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any], meanwhile: Sequence[str]) -> Iterator[Result]:
         try:
             while self._warming:
                 list(self._warming.pop())
-            yield from self._start(task, items)
+            with closing(self._start(task, items)) as results:
+                _import(meanwhile)
+                yield from results
         except BrokenExecutor as error:
             raise InputError(f"a worker was killed, perhaps for lack of memory (try fewer --jobs). {RESUME}") from error
 
@@ -80,6 +87,15 @@ def open_workers(settings: Settings) -> Iterator[Workers]:
     else:
         with closing(Workers(settings)) as workers:
             yield workers
+
+
+@contextmanager
+def head_start(settings: Settings, *modules: str) -> Iterator[None]:
+    """A command's pool imports `modules` while the command itself still imports its own."""
+    with closing(Workers(settings)) as workers:
+        if not settings.scheduler:
+            workers.warm(*modules)
+        yield
 
 
 def _on_one_thread(task: Callable[[Any], Result], item: Any) -> Result:

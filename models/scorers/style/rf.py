@@ -10,9 +10,11 @@ from models.scorers.style.learning import Examples
 from models.scorers.style.trees import binned, dataset, grow
 
 FEATURE_SHARE = 0.06  # for each tree; about the square root of their number
+LEAST_GAIN = 0.15  # in squared error. Splits that gain less are a fifth of the work, and only fit noise
 # The share of trees that see a trip; the rest score it. Negatives outnumber the folder, so each tree gets fewer.
 OWN_BAG_SHARE, STRANGER_BAG_SHARE = 0.6, 0.25
 MOST_LEAVES = 1024
+DULL_SHARE = 0.25  # of the features. Without half of them, a small fleet loses accuracy
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Grown:
 
 
 def learn(examples: Examples) -> tuple[np.ndarray, Grown]:
-    x, forest, groups, is_own = examples.x, examples.forest, examples.groups, examples.is_own
+    x, forest, groups, is_own = examples.x[:, _telling(examples.x)], examples.forest, examples.groups, examples.is_own
     share = np.where(is_own, OWN_BAG_SHARE, STRANGER_BAG_SHARE)
     turns = np.tile(np.arange(forest.trees)[:, None], groups.max() + 1)
     in_bag = np.random.default_rng(examples.seed).permuted(turns, axis=0)[:, groups] < forest.trees * share
@@ -32,7 +34,7 @@ def learn(examples: Examples) -> tuple[np.ndarray, Grown]:
         "num_leaves": int(np.clip(min(2**forest.depth, share.sum() / forest.leaf), 2, MOST_LEAVES)),
         "min_data_in_leaf": 0,
         "min_sum_hessian_in_leaf": forest.leaf - 0.5,
-        "min_gain_to_split": 1e-6,
+        "min_gain_to_split": LEAST_GAIN,
         "feature_fraction": FEATURE_SHARE,
         "seed": examples.seed,
     }
@@ -43,7 +45,14 @@ def learn(examples: Examples) -> tuple[np.ndarray, Grown]:
 
 
 def apply(x: np.ndarray, grown: Grown, new: np.ndarray) -> np.ndarray:
-    return _spread(raw_scores(unpacked(grown.booster), binned(new, x)) / grown.trees)
+    columns = _telling(x)
+    return _spread(raw_scores(unpacked(grown.booster), binned(new[:, columns], x[:, columns])) / grown.trees)
+
+
+def _telling(x: np.ndarray) -> np.ndarray:
+    """Trees are blind to the features' weights, so those with least are left out."""
+    spread = x.std(axis=0)
+    return spread >= np.quantile(spread, DULL_SHARE)
 
 
 def _spread(votes: np.ndarray) -> np.ndarray:
