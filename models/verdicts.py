@@ -21,7 +21,7 @@ LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to sho
 # Of shared folders at least this part stand out from honest ones: their tails are then like a uniform number's
 # fifth power.
 STANDING_OUT, TAIL_POWER = 0.5, 0.2
-CLEAR_TAIL = 0.005  # a folder that stands out this much has its trips marked down in any fleet
+CLEAR_TAIL = 0.003  # a folder that stands out this much has its trips marked down in any fleet
 MISPLACED = 0.12  # up to this share of the trips that are given to a second driver are the named one's after all
 DRIVER_INTERVAL = (0.05, 0.95)
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
@@ -96,7 +96,7 @@ def decide(
     log_odds = np.inf if household.confirmed else people.log_ratio
     shared, perhaps_shared, at_worst = expit(log_odds + logit(astuple(standards.prevalence))).tolist()
     # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out.
-    needed_tail = max((standards.prevalence.shown / STANDING_OUT) ** 2, CLEAR_TAIL)
+    needed_tail = max(((standards.prevalence.shown - LEAST_PREVALENCE) / STANDING_OUT) ** 2, CLEAR_TAIL)
     divided = shared / (1 + (people.honest_tail / needed_tail) ** 4)
     by_person = divided * people.membership.astype(float)
     by_person[:, NAMED] += 1 - divided
