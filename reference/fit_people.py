@@ -28,7 +28,7 @@ from reference.ved import Vehicles, read_trips
 FOLDERS = 14_000
 HABIT_FOLDERS = 2_500
 FOLDS = 4
-JUDGE: dict[str, Any] = {"hidden": 16, "steps": 900, "batch": 192, "decay": 2.5e-3, "noise": 0.5}
+JUDGE: dict[str, Any] = {"hidden": 32, "steps": 1800, "batch": 192, "decay": 8e-4, "noise": 0.35}
 MOVER_WEIGHT = 0.35  # movers are drawn more often than they occur, so that their tail is known
 DIRTY_FLEET = 0.5  # honest folders score lower among many shared ones, so the tail is taken from the other fleets
 FLIPPED = 0.03  # the habit network meets groups that are partly wrong
@@ -74,7 +74,7 @@ def fit_habit(folders: Iterable[Example], rng: np.random.Generator) -> Net:
 def searched(example: Example, habit: Net) -> Case:
     """The large matrices are dropped once they have been measured."""
     search = Search.of(Clues.of(example.folder), example.side, habit)
-    nothing = np.empty(0)
+    nothing = np.empty(0, int)
     folder = replace(example.folder, cells=example.folder.cells.take(nothing), styles=[])
     styles = [replace(model, scores=nothing, precision=nothing, weighted=nothing) for model in search.clues.styles]
     clues = Clues(folder, replace(search.clues.habits, alike=nothing), styles)

@@ -19,8 +19,8 @@ def folder_measures(clues: Clues) -> np.ndarray:
     size = len(clues.folder)
     shares = np.array([len(model.rows) / size for model in clues.styles])
     directions = [len(model.between) for model in clues.styles]
-    novelty = shares @ [model.novelty for model in clues.styles]
-    of_style = shares.sum(), shares.max(initial=0), _telling(clues), np.log1p(shares @ directions), novelty
+    of_spaces = shares @ np.reshape([(model.novelty, model.mixing) for model in clues.styles], (-1, 2))
+    of_style = shares.sum(), shares.max(initial=0), _telling(clues), np.log1p(shares @ directions), *of_spaces
     return np.array([np.log(size), *clues.habits.known.mean(axis=1), clues.folder.timed / size, *of_style], np.float32)
 
 

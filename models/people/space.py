@@ -26,6 +26,7 @@ class StyleSpace:
     centre: np.ndarray  # (size,): the mean driver, along each
     between: np.ndarray  # (size,): the variance along each of the means of drivers that it was not learned from
     means: np.ndarray  # (folders, size): those that it was learned from, which it sets further apart than others
+    mixing: float  # rises with the share of those that hold two people, who then make every folder look purer
 
     def project(self, style: np.ndarray) -> np.ndarray:
         """(trips, features) to (trips, size)."""
@@ -51,7 +52,7 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     features = styles[0].shape[1] if len(styles) else 0
     folders = [style for style in styles if len(style) >= FEWEST_TRIPS]
     if len(folders) < 2 or not features:
-        return StyleSpace(np.zeros((features, 0)), np.zeros(0), np.zeros(0), np.zeros((0, 0)))
+        return StyleSpace(np.zeros((features, 0)), np.zeros(0), np.zeros(0), np.zeros((0, 0)), 0.0)
     means = np.array([style.mean(axis=0, dtype=float) for style in folders])
     sizes = np.array([len(style) for style in folders])
     most = max(MOST_TRIPS // len(folders), FEWEST_TRIPS)
@@ -69,8 +70,16 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
     scale = np.sqrt(np.median([(own**2).sum(axis=0) / (len(own) - 1) for own in along], axis=0) + 1e-6)
     directions, between = directions / scale, _unseen_variance(white, sizes, size) / scale**2
     centre = means.mean(axis=0) @ directions
-    parts = directions, centre, between, means @ directions - centre
-    return StyleSpace(*(part.astype(np.float32) for part in parts))
+    mixing = _mixing([own / scale * np.sqrt(between / (1 + between)) for own in along])
+    means = means @ directions - centre
+    return StyleSpace(directions.astype("f4"), centre.astype("f4"), between.astype("f4"), means.astype("f4"), mixing)
+
+
+def _mixing(folders: Sequence[np.ndarray]) -> float:
+    """Two people stretch a folder along one direction. This is how far the more stretched ones exceed the rest."""
+    spreads = np.array([np.linalg.eigvalsh(own.T @ own) for own in folders]) + 1e-6
+    usual, high = np.quantile(np.log(spreads[:, -1] / spreads.sum(axis=1)), [0.4, 0.85])
+    return float(high - usual) * len(folders) / (len(folders) + FEW_FOLDERS)
 
 
 def _thinned(style: np.ndarray, most: int) -> np.ndarray:

@@ -32,8 +32,9 @@ class StyleModel:
     precision: np.ndarray  # (rows, rows)
     weighted: np.ndarray  # precision @ scores
     scatter: float  # the folder's variance, where the fleet's is about 1
-    distinctness: np.ndarray  # these two as in `StyleSpace`
+    distinctness: np.ndarray  # these three as in `StyleSpace`
     novelty: float
+    mixing: float
     oddness: np.ndarray  # (rows,): each trip's noise over that expected of its length
 
     @classmethod
@@ -53,7 +54,7 @@ class StyleModel:
         of_mean = precision.sum(axis=1)
         precision -= np.outer(of_mean, of_mean / of_mean.sum())
         mean = MEAN_TRUST * len(rows) / (len(rows) + 10) * own_mean / scatter**0.5
-        in_fleet = style.space.distinctness(own_mean), style.space.novelty(own_mean)
+        in_fleet = style.space.distinctness(own_mean), style.space.novelty(own_mean), style.space.mixing
         return cls(rows, scores, mean, between, precision, precision @ scores, scatter, *in_fleet, noise / usual)
 
     @property
