@@ -23,12 +23,12 @@ from pipeline.runtime.terminal import visible
 from pipeline.settings import Settings
 
 Result = TypeVar("Result")
+_WARMING: list[Generator[None, None, None]] = []  # one list, as joblib keeps one pool for the whole process
 
 
 class Workers:
     def __init__(self, settings: Settings, cluster: Cluster | None = None) -> None:
         self.jobs, self.progress, self.cluster = effective_n_jobs(settings.jobs), settings.progress, cluster
-        self._warming: list[Generator[None, None, None]] = []
 
     def map(
         self, task: Callable[[Any], Result], items: Sequence[Any], label: str = "", meanwhile: Sequence[str] = ()
@@ -51,17 +51,17 @@ class Workers:
     def warm(self, *modules: str) -> None:
         """Start the pool and have it import `modules`, while this process gets on with something else."""
         if self.jobs > 1 and not self.cluster:
-            self._warming.append(self._start(_import, [modules] * self.jobs))
+            _WARMING.append(self._start(_import, [modules] * self.jobs))
 
     def close(self) -> None:
         """Stop a pool that is still warming up for work that never came, so that nobody waits for it."""
-        while self._warming:
-            self._warming.pop().close()
+        while _WARMING:
+            _WARMING.pop().close()
 
     def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any], meanwhile: Sequence[str]) -> Iterator[Result]:
         try:
-            while self._warming:
-                list(self._warming.pop())
+            while _WARMING:
+                list(_WARMING.pop())
             with closing(self._start(task, items)) as results:
                 _import(meanwhile)
                 yield from results

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, mse_loss, normalize, one_hot
+from torch.optim.lr_scheduler import OneCycleLR
 
 from features.trips.ragged import Ragged
 from features.trips.series import SIDED_CHANNELS
@@ -19,7 +20,7 @@ from models.scorers.convnet.evidence import Affine, Trained
 from models.scorers.convnet.trunk import SIZE, Trunk, repeatable
 
 BATCH = 64  # trips
-EPOCHS, MOST_STEPS = 60, 3400  # of short crops; fewer of long ones
+EPOCHS, MOST_STEPS = 40, 1900  # of short crops; fewer of long ones
 ENOUGH_DRIVERS = 40  # from here, labels alone train the trunk
 # Short crops keep a trunk from learning trips by heart; but without labels, a crop must be long to tell anything.
 LABELLED_CROP_S, UNLABELLED_CROP_S = 64, 160
@@ -49,8 +50,7 @@ def train(
         pair = nn.Sequential(nn.ReLU(), nn.Linear(SIZE, 64))
         nn.init.normal_(centres.weight, std=0.1)
         parts = nn.ModuleList([trunk, centres, describe, pair]).to(device)
-        optimiser = torch.optim.AdamW(parts.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.15)
+        schedules = _schedules(parts, [*trunk.filters, trunk.head.weight], steps)
         for _ in progress(range(steps)):
             trips = rng.choice(len(series), batch, replace=False, p=chance)
             halves = trunk(torch.from_numpy(_crops(series, trips, crop_s, rng)).to(device))
@@ -60,13 +60,24 @@ def train(
                     describe(halves), targets[np.r_[trips, trips]]
                 )
                 loss = max(1 - unlabelled, LEAST_LABEL_WEIGHT) * loss + unlabelled * free
-            optimiser.zero_grad()
+            parts.zero_grad()
             loss.backward()
-            optimiser.step()
-            schedule.step()
+            for schedule in schedules:
+                schedule.optimizer.step()
+                schedule.step()
         weights = trunk.folded()
         habits = habits_of(series.take(rng.permutation(len(series))[:PROJECTION_TRIPS]), weights, device)
     return _with_projection(weights, habits)
+
+
+def _schedules(parts: nn.Module, matrices: list[nn.Parameter], steps: int) -> list[OneCycleLR]:
+    """Muon takes the trunk's matrices as far in half the steps that Adam needs."""
+    others = [values for values in parts.parameters() if not any(values is matrix for matrix in matrices)]
+    optimisers = (
+        torch.optim.Muon(matrices, weight_decay=WEIGHT_DECAY, ns_steps=3, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, weight_decay=WEIGHT_DECAY, fused=True),
+    )
+    return [OneCycleLR(optimiser, LEARNING_RATE, steps, pct_start=0.15) for optimiser in optimisers]
 
 
 def _crops(series: Ragged, trips: np.ndarray, crop_s: int, rng: np.random.Generator) -> np.ndarray:

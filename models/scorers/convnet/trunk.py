@@ -43,18 +43,21 @@ class Trunk(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.filters = nn.ParameterList()
+        self.filters = nn.ParameterList()  # each a matrix, as the optimiser needs them
         for inputs, layer in zip((CHANNELS, *(layer.width for layer in LAYERS)), LAYERS, strict=False):
-            self.filters.append(nn.Conv2d(inputs, layer.width, (1, layer.size)).weight)
+            self.filters.append(nn.Linear(layer.size * inputs, layer.width).weight)
         self.norms = nn.ModuleList(nn.BatchNorm2d(layer.width) for layer in LAYERS)
         moments = sum(2 * layer.width for layer in LAYERS if layer.moments)
         self.before, self.head, self.after = nn.BatchNorm1d(moments), nn.Linear(moments, SIZE), nn.BatchNorm1d(SIZE)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def kernels(self) -> Iterator[torch.Tensor]:
+        for layer, weight in zip(LAYERS, self.filters, strict=True):
+            yield weight.view(layer.width, 1, layer.size, -1).permute(0, 3, 1, 2)
 
     def forward(self, series: torch.Tensor) -> torch.Tensor:
         """(crops, seconds, CHANNELS) to (crops, SIZE)."""
         signal, moments = as_signal(series), []
-        for layer, weight, norm in zip(LAYERS, self.filters, self.norms, strict=True):
+        for layer, weight, norm in zip(LAYERS, self.kernels(), self.norms, strict=True):
             signal = norm(layer.convolve(signal, weight.to(signal.dtype))).relu_()
             if layer.moments:
                 mean, mean_square = _Moments.apply(signal)
@@ -65,7 +68,7 @@ class Trunk(nn.Module):
     def folded(self) -> list[Affine]:
         """Each layer and then the head, with the batch normalisations worked into their weights."""
         parts = []
-        for weight, norm in zip(self.filters, self.norms, strict=True):
+        for weight, norm in zip(self.kernels(), self.norms, strict=True):
             gain, shift = _gain_and_shift(norm)
             parts.append((weight * gain[:, None, None, None], shift))
         (gain_in, shift_in), (gain, shift) = _gain_and_shift(self.before), _gain_and_shift(self.after)
