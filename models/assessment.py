@@ -122,9 +122,8 @@ class Assessor:
         probe_rows = np.flatnonzero(accepted[:probes])
         if own.sum() < FEWEST_TRIPS or scorer.probed and len(probe_rows) < FEWEST_TRIPS:
             return None
-        comparison = Comparison(
-            self.own.take(own), pool.take(negatives[accepted]), len(probe_rows), channels, self.plan
-        )
+        strangers = (pool if scorer.reads_strangers_seconds else pool.without_seconds()).take(negatives[accepted])
+        comparison = Comparison(self.own.take(own), strangers, len(probe_rows), channels, self.plan)
         return Sides(comparison, np.flatnonzero(own), probe_rows)
 
     def _probe_count(self, name: str, loggers: dict[str, float], trips: int) -> int:

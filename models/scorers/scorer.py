@@ -41,6 +41,7 @@ class Scorer(ABC):
     # Whether probes show what the evidence is worth. If not, the reference model has to know, and the comparison's
     # strangers are the driver's neighbours, of whom there may be none.
     probed: bool = True
+    reads_strangers_seconds: bool = True  # if not, they are left out of the comparison, which is then quicker to make
     lessons: int = 0  # how many things it learns from the whole fleet, side by side
     needs: tuple[str, str] | None = None  # a module that it cannot do without, and the extra that installs it
 

@@ -35,7 +35,7 @@ class Places(Scorer):
     evidence = ("usual_cells",)
     habit = "usual_cells"
     details = ("matched_trips", BEST_MATCH, "shared_m")
-    probed = False
+    probed = reads_strangers_seconds = False
 
     def suits(self, available: Available) -> bool:
         return available.places

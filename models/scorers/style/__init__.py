@@ -31,6 +31,7 @@ class StyleScorer(Scorer):
     """`learn_model` gives held-out scores and a model. `apply_model` takes the examples, the model and new rows."""
 
     context = ("log_moving_s",)
+    reads_strangers_seconds = False
 
     def __init__(
         self,
