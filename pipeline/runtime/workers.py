@@ -58,7 +58,9 @@ class Workers:
         while _WARMING:
             _WARMING.pop().close()
 
-    def _on_pool(self, task: Callable[[Any], Result], items: Sequence[Any], meanwhile: Sequence[str]) -> Iterator[Result]:
+    def _on_pool(
+        self, task: Callable[[Any], Result], items: Sequence[Any], meanwhile: Sequence[str]
+    ) -> Iterator[Result]:
         try:
             while _WARMING:
                 list(_WARMING.pop())
