@@ -70,7 +70,7 @@ def train(
     return _with_projection(weights, habits)
 
 
-def _schedules(parts: nn.Module, matrices: list[nn.Parameter], steps: int) -> list[OneCycleLR]:
+def _schedules(parts: nn.Module, matrices: list[torch.Tensor], steps: int) -> list[OneCycleLR]:
     """Muon takes the trunk's matrices as far in half the steps that Adam needs."""
     others = [values for values in parts.parameters() if not any(values is matrix for matrix in matrices)]
     optimisers = (
