@@ -95,9 +95,10 @@ def decide(
     people, labels, share = household.people, household.labels, standards.judge.share
     log_odds = np.inf if household.confirmed else people.log_ratio
     shared, perhaps_shared, at_worst = expit(log_odds + logit(astuple(standards.prevalence))).tolist()
-    # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out.
+    # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out,
+    # or is very likely shared.
     needed_tail = max(((standards.prevalence.shown - LEAST_PREVALENCE) / STANDING_OUT) ** 2, CLEAR_TAIL)
-    divided = shared / (1 + (people.honest_tail / needed_tail) ** 4)
+    divided = shared * max(1 / (1 + (people.honest_tail / needed_tail) ** 4), shared**4)
     by_person = divided * people.membership.astype(float)
     by_person[:, NAMED] += 1 - divided
 

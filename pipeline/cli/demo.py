@@ -9,7 +9,7 @@ import pipeline
 if TYPE_CHECKING:
     from pipeline.fleet.results import Scores
 
-DRIVERS, TRIPS = 16, 80
+DRIVERS, TRIPS = 16, 120
 
 
 def demo_fleet(folder: Path, **pool: Any) -> Path:

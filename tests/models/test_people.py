@@ -14,6 +14,7 @@ from models.people.folder import Folder, Style
 from models.people.reference import TAILS
 from models.people.splits import _block_sums
 from models.people.style import StyleModel
+from models.verdicts import DRIVER_INTERVAL
 
 FEATURES, TRIPS = 60, 100
 MEANS = np.random.default_rng(0).normal(size=(50, FEATURES)) * np.r_[np.full(8, 1.3), np.full(FEATURES - 8, 0.1)]
@@ -57,7 +58,7 @@ def test_a_second_driver_is_found_with_their_trips_and_share(space, home):
     people = find_people(*folder_of(space, EVERY_THIRD, home))
     assert people.honest_tail < 0.02 and people.log_ratio > 1
     assert people.membership.shape == (TRIPS, 2) and agreement(people, EVERY_THIRD) > 0.95
-    low, high = np.quantile(people.share_draws, [0.025, 0.975])
+    low, high = np.quantile(people.share_draws, DRIVER_INTERVAL)
     assert 0.15 < low < 0.32 and 0.28 < high < 0.5
     assert (people.since, people.moved, people.ambiguous) == (-1, -1, False)
 
@@ -182,7 +183,9 @@ def test_the_style_gain_is_a_ratio_of_gaussian_likelihoods():
     folder = Folder(np.full(size, 400), None, nothing, nothing[:, 0, 0], nothing[:, :, 0], [])
     route = np.kron(np.eye(4), np.ones((3, 3))).astype(np.float32)
     model = StyleModel.of(
-        Style(StyleSpace(None, None, np.array([0.5]), np.ones((2, 1))), np.arange(size), embedding + 1), folder, route
+        Style(StyleSpace(None, None, np.array([0.5]), np.ones((2, 1)), 0), np.arange(size), embedding + 1),
+        folder,
+        route,
     )
     inside = (np.arange(size) < 4) * 1.0
     (mean,), (apart,) = model.expected(inside.mean())

@@ -9,12 +9,11 @@ from models.scorers.style import StyleScorer
 from models.scorers.style.learning import Examples
 from models.scorers.style.trees import binned, dataset, grow
 
-FEATURE_SHARE = 0.06  # for each tree; about the square root of their number
 LEAST_GAIN = 0.15  # in squared error. Splits that gain less are a fifth of the work, and only fit noise
 # The share of trees that see a trip; the rest score it. Negatives outnumber the folder, so each tree gets fewer.
 OWN_BAG_SHARE, STRANGER_BAG_SHARE = 0.6, 0.25
 MOST_LEAVES = 1024
-DULL_SHARE = 0.25  # of the features. Without half of them, a small fleet loses accuracy
+DULL_WEIGHT = 0.85  # of the median feature's. In a large fleet about a quarter have less
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def learn(examples: Examples) -> tuple[np.ndarray, Grown]:
         "min_data_in_leaf": 0,
         "min_sum_hessian_in_leaf": forest.leaf - 0.5,
         "min_gain_to_split": LEAST_GAIN,
-        "feature_fraction": FEATURE_SHARE,
+        "feature_fraction": x.shape[1] ** -0.5,
         "seed": examples.seed,
     }
     # With these gradients a leaf's value is its share of folder trips, whatever the earlier trees said.
@@ -52,7 +51,7 @@ def apply(x: np.ndarray, grown: Grown, new: np.ndarray) -> np.ndarray:
 def _telling(x: np.ndarray) -> np.ndarray:
     """Trees are blind to the features' weights, so those with least are left out."""
     spread = x.std(axis=0)
-    return spread >= np.quantile(spread, DULL_SHARE)
+    return spread >= DULL_WEIGHT * np.median(spread)
 
 
 def _spread(votes: np.ndarray) -> np.ndarray:
