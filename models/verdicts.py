@@ -12,6 +12,9 @@ from models.household import NAMED, Household
 
 FLAG_BELOW = 0.5  # more likely foreign than not
 FALSE_FINDINGS = 0.01  # the share of own trips that may get each finding
+# In a fleet that may be wholly clean every finding may be false, so only part of that rate is spent: all of it once
+# this share of the trips is surely foreign.
+PART_IF_CLEAN, SURELY_FOREIGN = 0.4, 0.03
 NOBODY_KNOWN = -1
 
 PRIOR_FOLDERS = np.array([20.0, 0.25])  # honest and shared: what is assumed of a fleet before its own folders speak
@@ -135,13 +138,14 @@ def decide(
 
 def cutoffs(folders: Iterable[np.ndarray]) -> Cutoffs:
     """From every folder's `DRIVE` records: the highest under which few enough own trips are expected."""
-    own, low_prob, low_style = 0.0, [np.empty((0, 2))], [np.empty((0, 2))]
+    trips, own, low_prob, low_style = 0, 0.0, [np.empty((0, 2))], [np.empty((0, 2))]
     for drives in folders:
         drives = drives[drives["has_evidence"]]
-        own += drives["cautious_prob"].sum(dtype=float)
+        trips, own = trips + len(drives), own + drives["cautious_prob"].sum(dtype=float)
         low_prob.append(np.c_[drives["prob"], drives["cautious_prob"]][drives["prob"] < FLAG_BELOW])
         low_style.append(np.c_[drives[STYLE], drives["cautious_style"]][drives[STYLE] < FLAG_BELOW])
-    return Cutoffs(*(_cutoff(np.concatenate(low), FALSE_FINDINGS * own) for low in (low_prob, low_style)))
+    spent = np.interp(1 - own / max(trips, 1), (0, SURELY_FOREIGN), (PART_IF_CLEAN, 1))
+    return Cutoffs(*(_cutoff(np.concatenate(low), spent * FALSE_FINDINGS * own) for low in (low_prob, low_style)))
 
 
 def _cutoff(low: np.ndarray, allowed: float) -> float:
@@ -165,7 +169,8 @@ def _share_draws(not_stranger: np.ndarray, judge: Judge, if_shared: np.ndarray, 
     ratio = (1 - not_stranger) / np.maximum(not_stranger, 1e-6) * (1 - share) / share
     likelihood = 1 - RATES[:, None] + RATES[:, None] * ratio
     # The fleet's own share is uncertain, and a folder's interval must allow for that.
-    in_fleet = np.clip([[share], [judge.estimates.share.high]], LEAST_SHARE, 0.5)
+    in_fleet = np.c_[[judge.estimates.share.low * (not judge.estimates.is_bound), share, judge.estimates.share.high]]
+    in_fleet = in_fleet.clip(LEAST_SHARE, 0.5)
     prior = np.diff(betainc(in_fleet * STRANGERS_PRIOR_TRIPS, (1 - in_fleet) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
     log_posterior = INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior.mean(axis=0) + 1e-300)
     rate = rng.choice(len(RATES), DRAWS, p=softmax(log_posterior))
