@@ -6,6 +6,7 @@ NEW holds further trips of the same drivers. The steps share a cache, so only th
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -16,24 +17,38 @@ from measure import RUN, measure
 import pipeline
 
 CALLS = {"features": "trip_features", "report": "write_report", "study": "run_study"}
+UPDATED_DRIVERS = 3
 
 
 def steps(data: Path, new: Path, background: Path | None, work: Path) -> dict[str, dict[str, Any]]:
     """Each step's options. The first word of its name is the command."""
     trips, store = {"data": data} | ({"background": background} if background else {}), work / "fleet.whodrove"
-    first = min(path.name for path in data.iterdir())
+    first, labels = min(path.name for path in data.iterdir()), work / "labels.csv"
+    labels.write_text(f"driver,trip,person\n{first},1,{first}\n{first},2,partner\n")
     return {
         "score": trips | {"output": work / "scores.csv"},
         "score again": trips | {"output": work / "scores.csv"},
+        "score labels": trips | {"labels": labels, "output": work / "scores.csv"},
         "score kernel": trips | {"model": "kernel", "output": work / "scores.csv"},
+        "inspect": {"data": data},
         "features": {"data": data, "output": work / "features.csv"},
         "report": trips | {"output": work / "report"},
         "evaluate": trips,
         "fit": trips | {"output": store},
         "predict": {"fleet": store, "data": new, "output": work / "scores.csv"},
-        "update": {"fleet": store, "remove": first} | ({"data": data} if background else {}),
+        "report case": {"fleet": store, "data": None, "only": first, "output": work / "case.html"},
+        "update": {"fleet": store, "data": renamed(new, work / "added")},
         "study": {"data": background or data, "output": work / "study"},
     }
+
+
+def renamed(new: Path, folder: Path) -> Path:
+    """A few drivers' new trips, under names that no stored trip has."""
+    for driver in sorted(new.iterdir())[:UPDATED_DRIVERS]:
+        (folder / driver.name).mkdir(parents=True, exist_ok=True)
+        for trip in driver.iterdir():
+            shutil.copyfile(trip, folder / driver.name / f"new-{trip.name}")
+    return folder
 
 
 def time_call(command: str, options: dict[str, Any]) -> str:
@@ -45,7 +60,7 @@ def time_call(command: str, options: dict[str, Any]) -> str:
 
 
 def time_command(command: str, options: dict[str, Any]) -> str:
-    words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items() if value]
     return str(measure([*RUN, command, *words, "--no-progress"], quiet=True))
 
 

@@ -29,7 +29,7 @@ def main() -> None:
             measure([*RUN, "simulate", "--drivers", arguments.drivers, "--output", fleet])
         extra = ["--background", fleet / "background"] if (fleet / "background").exists() else []
         score = [*RUN, "--no-cache", "--no-progress", "--output", output]
-        measure(score, quiet=True)  # the demo compiles the kernels, which happens once an install
+        measure([*score, "--data", fleet / "drivers", *extra], quiet=True)  # compiles the kernels, once an install
         commands = {"plain forest": [sys.executable, HERE / "plain_forest.py", fleet / "drivers", output, *extra]}
         commands |= {m: [*score, "--data", fleet / "drivers", "--model", m, *extra] for m in arguments.model}
         truth, rows = pd.read_csv(fleet / "truth.csv", index_col=0)["own"], {}

@@ -19,6 +19,7 @@ from pipeline.readers import Account, account_lines
 from pipeline.settings import Settings
 
 REGULAR_MISFIT = 0.3  # how far the share of second drivers' trips may be out, as a part of itself
+NOT_CLEARED = "That clears nobody: without a recorded speed, most of them are missed."
 FEW_STRANGERS = (
     "Most negatives are of one driver, or name none. Unless they come from many drivers, real strangers will be "
     "harder to spot than these figures say; name more drivers in --background."
@@ -131,7 +132,7 @@ def _estimate_lines(s: dict[str, Any]) -> list[str]:
 
 
 def _finding_lines(s: dict[str, Any]) -> list[str]:
-    referred = "No driver is referred for a second regular driver."
+    referred = f"No driver is referred for a second regular driver. {NOT_CLEARED}"
     if s["referred"]:
         names, rate = _some(s["referred_examples"], s["referred"]), s["settings"]["false_referrals"]
         referred = f"Referred for a second regular driver: {counted(s['referred'], 'driver')} ({names})."
