@@ -20,7 +20,7 @@ from models.scorers.convnet.evidence import Affine, Trained
 from models.scorers.convnet.trunk import SIZE, Trunk, repeatable
 
 BATCH = 64  # trips
-EPOCHS, MOST_STEPS = 40, 1900  # of short crops; fewer of long ones
+EPOCHS, MOST_STEPS = 40, 1750  # of short crops; fewer of long ones
 ENOUGH_DRIVERS = 40  # from here, labels alone train the trunk
 # Short crops keep a trunk from learning trips by heart; but without labels, a crop must be long to tell anything.
 LABELLED_CROP_S, UNLABELLED_CROP_S = 64, 160
