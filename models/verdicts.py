@@ -24,7 +24,8 @@ LEAST_PREVALENCE = 0.02  # a fleet that is clean today must still be able to sho
 # Of shared folders at least this part stand out from honest ones: their tails are then like a uniform number's
 # fifth power.
 STANDING_OUT, TAIL_POWER = 0.5, 0.2
-CLEAR_TAIL = 0.003  # a folder that stands out this much has its trips marked down in any fleet
+CLEAR_TAIL = 0.003  # a folder that stands out this much has its trips marked down at least halfway, in any fleet
+STEEPNESS = 4  # of the step from leaving a folder's trips alone to marking them down
 MISPLACED = 0.12  # up to this share of the trips that are given to a second driver are the named one's after all
 DRIVER_INTERVAL = (0.05, 0.95)
 STRANGERS_PRIOR_TRIPS = 12.0  # the fleet's share of strangers counts, for one folder, as this many known trips
@@ -101,7 +102,8 @@ def decide(
     # Every folder has some division. Where second drivers are rare, it marks trips down only in one that stands out,
     # or is very likely shared.
     needed_tail = max(((standards.prevalence.shown - LEAST_PREVALENCE) / STANDING_OUT) ** 2, CLEAR_TAIL)
-    divided = shared * max(1 / (1 + (people.honest_tail / needed_tail) ** 4), shared**4)
+    stands_out, very_likely = 1 / (1 + (people.honest_tail / needed_tail) ** STEEPNESS), shared**STEEPNESS
+    divided = shared * max(stands_out, very_likely)
     by_person = divided * people.membership.astype(float)
     by_person[:, NAMED] += 1 - divided
 
@@ -169,8 +171,8 @@ def _share_draws(not_stranger: np.ndarray, judge: Judge, if_shared: np.ndarray, 
     ratio = (1 - not_stranger) / np.maximum(not_stranger, 1e-6) * (1 - share) / share
     likelihood = 1 - RATES[:, None] + RATES[:, None] * ratio
     # The fleet's own share is uncertain, and a folder's interval must allow for that.
-    in_fleet = np.c_[[judge.estimates.share.low * (not judge.estimates.is_bound), share, judge.estimates.share.high]]
-    in_fleet = in_fleet.clip(LEAST_SHARE, 0.5)
+    lowest = 0 if judge.estimates.is_bound else judge.estimates.share.low
+    in_fleet = np.clip([[lowest], [share], [judge.estimates.share.high]], LEAST_SHARE, 0.5)
     prior = np.diff(betainc(in_fleet * STRANGERS_PRIOR_TRIPS, (1 - in_fleet) * STRANGERS_PRIOR_TRIPS, RATE_EDGES))
     log_posterior = INDEPENDENCE * np.log(likelihood).sum(axis=1) + np.log(prior.mean(axis=0) + 1e-300)
     rate = rng.choice(len(RATES), DRAWS, p=softmax(log_posterior))

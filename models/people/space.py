@@ -13,6 +13,7 @@ RIDGE = 0.5  # of each feature's variance. With less, the directions suit only t
 RIDGE_FOLDERS = 30  # this over the number of folders is added, or a second driver would pass for a small fleet's noise
 NOVELTY_SCALE = 6.0  # a quarter more trips move a folder's mean by about a sixth of its length
 FOLDS, FEW_FOLDERS = 4, 12  # with fewer folders than this, each is a fold
+STRETCH_LEVELS = (0.4, 0.85)  # in a mixed fleet, the folder at the first is still honest and that at the second shared
 USUAL_BETWEEN = 0.3  # assumed where two folders are all there is
 LEARNED_FROM_COSINES = (
     0.6,
@@ -78,7 +79,7 @@ def learn_style_space(styles: Sequence[np.ndarray]) -> StyleSpace:
 def _mixing(folders: Sequence[np.ndarray]) -> float:
     """Two people stretch a folder along one direction. This is how far the more stretched ones exceed the rest."""
     spreads = np.array([np.linalg.eigvalsh(own.T @ own) for own in folders]) + 1e-6
-    usual, high = np.quantile(np.log(spreads[:, -1] / spreads.sum(axis=1)), [0.4, 0.85])
+    usual, high = np.quantile(np.log(spreads[:, -1] / spreads.sum(axis=1)), STRETCH_LEVELS)
     return float(high - usual) * len(folders) / (len(folders) + FEW_FOLDERS)
 
 
